@@ -1,0 +1,3 @@
+from hyperrefine.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""General solvers, for comparison and for running the method as the paper did."""

@@ -1,0 +1,148 @@
+"""Two bounds on the best margin, computed from the data alone. They decide every status.
+
+Any hyperplane (w, b) gives a lower bound: its own margin, min y(w·x + b) / ‖w‖.
+
+Any multipliers λ ≥ 0 that sum to 1 in each class name a point P in the positive hull and a point N in
+the negative hull. A separating slab must pass between them, so ‖P − N‖ / 2 is an upper bound. The bounds
+meet only at the optimum, and P = N proves that no hyperplane separates.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hyperrefine.arithmetic import EPS, Floats, Indices, accurate_dot, norm, power_of_two
+from hyperrefine.problem import Problem
+from hyperrefine.result import Status
+from hyperrefine.rows import blocks
+
+# The relative gap that counts as optimal, unless the user gives another.
+DEFAULT_TOL = 1e-9
+# A row is separated when its score exceeds this share of |w|·|x| + |b|. Rounding could undo a smaller one.
+SEPARATION_ROUNDING = EPS
+# P and N coincide when each column of P − N is within this share of that column's Σλ|x|.
+WITNESS_ROUNDING = 4 * EPS
+# The share of |w|·|x| + |b| by which finding and storing a float64 hyperplane may move a score.
+FLOOR_ROUNDING = 8 * EPS
+# The largest relative gap that rounding may excuse.
+LARGEST_FLOOR = 1e-4
+
+
+class LowerBound(NamedTuple):
+    margin: float  # negative if a row is on the wrong side
+    separates: bool
+    floor: float  # the share of the margin that rounding w and b may cost
+    distances: Floats  # signed, for every row
+    offenders: Indices  # the rows that are not separated
+
+
+class UpperBound(NamedTuple):
+    margin: float
+    hulls_meet: bool
+    floor: float  # the share that rounding the multipliers may add
+
+
+class Certificate(NamedTuple):
+    lower: LowerBound | None
+    upper: UpperBound | None
+
+    @property
+    def separates(self) -> bool:
+        return self.lower is not None and self.lower.separates
+
+    @property
+    def margin(self) -> float | None:
+        return None if self.lower is None else self.lower.margin
+
+    @property
+    def upper_bound(self) -> float | None:
+        # At the optimum the last bit of either bound can fall either way.
+        return None if self.upper is None else max(self.upper.margin, self.margin or 0.0)
+
+    @property
+    def gap(self) -> float | None:
+        return relative_gap(self.margin, self.upper_bound) if self.separates else None
+
+    @property
+    def floor(self) -> float | None:
+        if self.lower is None or self.upper is None or not self.separates:
+            return None
+        return min(self.lower.floor + self.upper.floor, LARGEST_FLOOR)
+
+    def status(self, tol: float) -> Status:
+        if self.separates:
+            closed = self.gap is not None and self.gap <= max(tol, self.floor or 0.0)
+            return Status.OPTIMAL if closed else Status.APPROXIMATE
+        return Status.NOT_SEPARABLE if self.upper and self.upper.hulls_meet else Status.UNDECIDED
+
+
+def relative_gap(margin: float | None, upper_bound: float | None) -> float | None:
+    return None if margin is None or not upper_bound else max(upper_bound - margin, 0.0) / upper_bound
+
+
+def lower_bound(problem: Problem, w: Floats, b: float) -> LowerBound:
+    """The margin of a hyperplane with w ≠ 0, as given, on every row."""
+    unit = power_of_two(float(np.abs(w).max())) * power_of_two(problem.rows.magnitude)
+    if not 1e-9 < unit < 1e9:  # a hyperplane comes at any scale, and its scores must stay in range
+        exponent = math.frexp(np.abs(w).max())[1] + math.frexp(problem.rows.magnitude)[1] // 2
+        w, b = np.ldexp(w, -exponent), float(np.ldexp(b, -exponent))
+    scores = problem.rows.dot(w)
+    scores += b
+    scores *= problem.y
+
+    # A plain scan settles most rows. Those that it might misplace as nearest or as separated are redone.
+    doubt = (len(w) + 4) * EPS * (problem.rows.magnitude * float(np.abs(w).sum()) + abs(b))
+    least = float(scores.min())
+    unsure = scores <= least + 2 * doubt
+    if least <= 2 * doubt:
+        unsure |= np.abs(scores) <= 2 * doubt
+    near = np.flatnonzero(unsure)
+    magnitude, allowance = np.empty((2, len(near)))
+    for part in blocks(len(near), len(w)):
+        products = accurate_dot(problem.rows.take(near[part]), w, b)
+        scores[near[part]] = problem.y[near[part]] * products.value
+        magnitude[part] = products.magnitude
+        allowance[part] = SEPARATION_ROUNDING * products.magnitude + products.error
+
+    separated = scores > 0
+    separated[near] = scores[near] > allowance
+    least = float(scores.min())
+    separates = bool(separated.all())
+    # Only the rows that rounding could make the nearest have a say in the floor.
+    floor = (least - float((scores[near] - FLOOR_ROUNDING * magnitude).min())) / least if separates else 0.0
+    length = norm(w)
+    scores /= length
+    return LowerBound(least / length, separates, floor, scores, np.flatnonzero(~separated))
+
+
+def upper_bound(problem: Problem, indices: Indices, multipliers: Floats) -> UpperBound:
+    """Half the distance between the hull points of multipliers ≥ 0, with some weight in each class."""
+    y = problem.y[indices]
+    difference, magnitude, error = hull_difference(problem.rows.take(indices), y, normalise(multipliers, y))
+    distance = norm(difference)
+    hulls_meet = bool((np.abs(difference) + error <= WITNESS_ROUNDING * magnitude).all())
+    # Rounded multipliers move P and N within the margin planes, so at right angles to P − N.
+    drift = min(norm(WITNESS_ROUNDING * magnitude) / distance, 1.0) if distance else 1.0
+    return UpperBound(distance / 2, hulls_meet, drift**2 / 2)
+
+
+def hull_difference(points: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """P − N for normalised weights, and for each column its Σλ|x| and a bound on its error."""
+    signed = weights * y
+    products = accurate_dot(points.T, signed)
+    # The class sums differ in their last bit, which a large offset in the data would magnify.
+    imbalance = math.fsum(signed.tolist())
+    return products.value - imbalance * (weights @ points / 2), products.magnitude, products.error
+
+
+def normalise(multipliers: Floats, y: Floats) -> Floats:
+    """The multipliers scaled to sum to 1 in each class."""
+    positive = y > 0
+    scaled = multipliers / power_of_two(float(multipliers.max()))
+    return scaled / np.where(positive, scaled[positive].sum(), scaled[~positive].sum())
+
+
+def weighs_both_classes(multipliers: Floats, y: Floats) -> bool:
+    classes = y[multipliers > 0]
+    return len(classes) > 0 and bool(classes.min() < classes.max())

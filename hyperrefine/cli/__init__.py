@@ -1,0 +1,25 @@
+"""The command line: commands parse, call the library and render."""
+
+import sys
+
+from hyperrefine.cli.commands import app
+from hyperrefine.cli.messages import say
+from hyperrefine.errors import InputError, OptionError
+
+BAD_INPUT = 2
+INTERNAL_ERROR = 70
+
+
+def main() -> None:
+    try:
+        app(prog_name="hyperrefine")
+    except InputError as error:
+        say(f"error: {error.for_command_line if isinstance(error, OptionError) else error}")
+        sys.exit(BAD_INPUT)
+    except MemoryError:
+        say("error: this problem needs more memory than is free")
+        sys.exit(BAD_INPUT)
+    except Exception:
+        # Left uncaught, a bug would exit with 1, which scripts read as "not separable".
+        sys.excepthook(*sys.exc_info())
+        sys.exit(INTERNAL_ERROR)

@@ -1,0 +1,148 @@
+"""Results as JSON, and hyperplanes from elsewhere."""
+
+import json
+from collections.abc import Callable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hyperrefine.arithmetic import Floats
+from hyperrefine.errors import InputError
+from hyperrefine.formats.files import read_bytes, write_atomically
+from hyperrefine.labels import Labels
+from hyperrefine.result import Result, Status, Support
+
+FORMAT = "hyperrefine/1"
+FIGURES = ("margin", "upper_bound", "gap", "floor", "tol")
+
+Hyperplane = Result | Mapping[str, Any] | tuple[ArrayLike, ArrayLike]
+T = TypeVar("T")
+
+
+def save(result: Result, path: str | PathLike[str]) -> None:
+    """Write a result file, atomically."""
+    write_atomically(Path(path), dumps(result))
+
+
+def load(path: str | PathLike[str]) -> Result:
+    """Read a result file, or a bare {"w": [...], "b": ...}."""
+    return loads(read_bytes(Path(path)), str(path))
+
+
+def dumps(result: Result) -> str:
+    document: dict[str, Any] = {"format": FORMAT, "status": result.status}
+    if result.w is not None:
+        document |= {"w": result.w.tolist(), "b": result.b}
+    document |= {name: getattr(result, name) for name in FIGURES}
+    document |= {
+        "labels": result.labels and result.labels._asdict(),
+        "support": result.support and {name: part.tolist() for name, part in result.support._asdict().items()},
+        "iterations": result.iterations,
+        "solver": dict(result.solver),
+        "notes": result.notes,
+        "data": dict(result.data),
+    }
+    return dump_document(document)
+
+
+def dump_document(document: Mapping[str, Any]) -> str:
+    """Strict JSON with one field a line, so that a long array does not bury the rest."""
+    fields = (f"  {json.dumps(name)}: {json.dumps(value, allow_nan=False)}" for name, value in document.items())
+    return "{\n" + ",\n".join(fields) + "\n}\n"
+
+
+def loads(content: bytes, source: str) -> Result:
+    if not content.strip():
+        raise InputError(f"{source} is empty; it should hold a result or a hyperplane as JSON")
+    try:
+        document = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source} is not valid JSON: {error}") from None
+    try:
+        return _from_document(document)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+def as_result(hyperplane: Hyperplane) -> Result:
+    if isinstance(hyperplane, Result):
+        # A result may have been built or edited by hand, so its arrays get the same checks as a file's.
+        document = vars(hyperplane) | {
+            "labels": hyperplane.labels and Labels(*hyperplane.labels)._asdict(),
+            "support": hyperplane.support and Support(*hyperplane.support)._asdict(),
+        }
+        return _from_document(document)
+    if isinstance(hyperplane, tuple | list) and len(hyperplane) == 2 and np.ndim(hyperplane[0]):
+        return _from_document({"w": hyperplane[0], "b": hyperplane[1]})
+    return _from_document(hyperplane)
+
+
+def _from_document(document: object) -> Result:
+    """Check the form of each field. Whether it is true is for `verify` to say."""
+    if not isinstance(document, Mapping):
+        raise InputError('a hyperplane must be a result, or have the form {"w": [...], "b": ...}')
+    if document.get("format", FORMAT) != FORMAT:
+        raise InputError(f"the format is {document['format']!r}, but this release reads {FORMAT!r}")
+
+    def field(name: str, parse: Callable[[Any], T], form: str) -> T | None:
+        if (value := document.get(name)) is None:
+            return None
+        try:
+            return parse(value)
+        except (ValueError, TypeError, KeyError, OverflowError):
+            raise InputError(f'"{name}" must be {form}') from None
+
+    status = field("status", Status, f"one of {', '.join(Status)}")
+    w, b = field("w", _vector, "a list of finite numbers"), field("b", _number, "one finite number")
+    if (w is None) != (b is None) or (w is None and status not in (Status.NOT_SEPARABLE, Status.UNDECIDED)):
+        raise InputError(f'the hyperplane has no "{"w" if w is None else "b"}"')
+    figures: dict[str, Any] = {name: field(name, _number, "a finite number") for name in FIGURES}
+    return Result(
+        status=status,
+        w=w,
+        b=b,
+        labels=field("labels", _labels, 'an object with a "negative" and a "positive" label'),
+        support=field("support", _support, 'whole-number "rows" with as many finite "multipliers"'),
+        iterations=field("iterations", int, "a whole number") or 0,
+        solver=field("solver", _mapping, "an object") or {},
+        notes=field("notes", lambda notes: tuple(map(str, notes)), "a list") or (),
+        data=field("data", _mapping, "an object") or {},
+        **figures,
+    )
+
+
+def _vector(value: ArrayLike) -> Floats:
+    """Also takes one row of a matrix, as scikit-learn's `coef_` is."""
+    array = np.asarray(value)
+    if array.dtype.kind not in "iufO" or (array.ndim > 1 and array.size != max(array.shape)):
+        raise ValueError
+    vector = array.astype(np.float64).ravel()
+    if not np.isfinite(vector).all():
+        raise ValueError
+    return vector
+
+
+def _number(value: ArrayLike) -> float:
+    (number,) = _vector(value).tolist()
+    return float(number)
+
+
+def _mapping(value: Mapping[str, Any]) -> dict[str, Any]:
+    return {**value}
+
+
+def _labels(value: Mapping[str, Any]) -> Labels:
+    labels = Labels(value["negative"], value["positive"])
+    if not all(isinstance(label, int | float | str) for label in labels):
+        raise TypeError
+    return labels
+
+
+def _support(value: Mapping[str, Any]) -> Support:
+    rows, multipliers = _vector(value["rows"]), _vector(value["multipliers"])
+    if len(rows) != len(multipliers) or (rows % 1).any() or (np.abs(rows) > 2**53).any():
+        raise ValueError
+    return Support(rows.astype(np.intp), multipliers)

@@ -1,0 +1,134 @@
+"""The cells of a text table as one float64 matrix.
+
+NumPy parses a regular table. One that it refuses is read again row by row, which copes with decimal commas
+and uneven trailing separators, and can say exactly where a fault is.
+"""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from itertools import count, islice
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from hyperrefine.arithmetic import Floats
+from hyperrefine.errors import InputError
+from hyperrefine.formats.table_layout import Layout, is_number, split_rows
+
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+class Cells(NamedTuple):
+    """In a column that was kept as text, each entry of `matrix` is a position in that column's `texts`."""
+
+    matrix: Floats
+    texts: dict[int, list[str]]
+    decimal_comma: bool = False
+
+
+def read_cells(text: IO[str], layout: Layout, as_text: Collection[int]) -> Cells:
+    """Every column must hold finite numbers, except those kept `as_text`."""
+    first = next(_data_lines(text, layout, []), None)
+    if first is None:
+        raise InputError("it has a header but no rows")
+    codes: dict[int, dict[str, int]] = {j: defaultdict(count().__next__) for j in as_text}
+    try:
+        matrix = np.loadtxt(
+            _data_lines(text, layout, []),
+            delimiter=None if layout.separator == " " else layout.separator,
+            converters={j: known.__getitem__ for j, known in codes.items()},
+            comments=None,
+            quotechar='"',
+            ndmin=2,
+        )
+        texts = {j: [cell.strip() for cell in known] for j, known in codes.items()}
+        # NumPy leaves the quotes on a cell that starts with a space.
+        quoted = any(cell.startswith('"') for column in texts.values() for cell in column)
+        if matrix.shape[1] == layout.width and math.isfinite(matrix.max() - matrix.min()) and not quoted:
+            return Cells(matrix, texts)
+    except ValueError:
+        pass
+    return _read_by_row(text, layout, as_text)
+
+
+def line_of_row(text: IO[str], layout: Layout, row: int) -> int:
+    return next(islice(_rows(text, layout), row, None))[0]
+
+
+def column_name(layout: Layout, column: int) -> str:
+    return f"column {layout.names[column] if layout.names and layout.names[column] else column + 1}"
+
+
+def _data_lines(text: IO[str], layout: Layout, numbers: list[int]) -> Iterator[str]:
+    """The lines that hold rows. `numbers` is left holding the number of the latest."""
+    text.seek(0)
+    for number, line in islice(enumerate(text, 1), layout.first_line - 1, None):
+        if line[0].isdigit() or layout.holds_data(line):
+            numbers[:] = [number]
+            yield line
+
+
+def _rows(text: IO[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    numbers: list[int] = []
+    return ((numbers[0], row) for row in split_rows(_data_lines(text, layout, numbers), layout.separator))
+
+
+def _read_by_row(text: IO[str], layout: Layout, as_text: Collection[int]) -> Cells:
+    codes: dict[int, dict[str, int]] = {j: defaultdict(count().__next__) for j in as_text}
+    marks = _DecimalMarks()
+    rows = []
+    for line, cells in _rows(text, layout):
+        if len(cells) > layout.width or (len(cells) < layout.width and layout.separator == " "):
+            raise InputError(f"line {line} has {len(cells)} cells, but the other rows have {layout.width}")
+        cells += [""] * (layout.width - len(cells))
+        for j, known in codes.items():
+            cells[j] = str(known[cells[j]])
+        joined = "\0".join(cells)
+        marks.see(joined, cells, line)
+        try:
+            row = np.array(joined.replace(",", ".").split("\0") if "," in joined else cells, dtype=np.float64)
+        except ValueError:
+            row = np.full(1, np.nan)
+        if "_" in joined or len(row) != layout.width or not np.isfinite(row).all():
+            raise _bad_cell(cells, line, layout)
+        rows.append(row)
+    return Cells(np.array(rows), {j: list(known) for j, known in codes.items()}, marks.is_comma(layout.separator))
+
+
+class _DecimalMarks:
+    """Collects the evidence on whether a comma in a number is its decimal mark."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, str] = {}  # where each mark was first seen
+        self._is_decimal: set[str] = set()  # marks seen where they cannot be separating thousands
+
+    def see(self, joined: str, cells: list[str], line: int) -> None:
+        for mark in ",.":
+            if mark in joined and mark not in self._is_decimal:
+                marked = [cell for cell in cells if mark in cell]
+                self._first.setdefault(mark, f"{marked[0]!r} on line {line}")
+                if not all(map(_THOUSANDS.fullmatch, marked)):
+                    self._is_decimal.add(mark)
+
+    def is_comma(self, separator: str) -> bool:
+        if len(self._first) == 2:
+            found = " and ".join(self._first.values())
+            raise InputError(f"its numbers have both commas and points, as in {found}; save them with one mark")
+        if "," in self._first and "," not in self._is_decimal and separator != ";":
+            raise InputError(
+                f"the comma in {self._first[',']} could mark decimals or thousands; "
+                "save the numbers with decimal points and no thousands separators"
+            )
+        return "," in self._first
+
+
+def _bad_cell(cells: list[str], line: int, layout: Layout) -> InputError:
+    column = next(j for j, cell in enumerate(cells) if not is_number(cell) or math.isinf(float(cell.replace(",", "."))))
+    cell, place = cells[column], f"line {line}, {column_name(layout, column)}"
+    if not cell:
+        return InputError(f"{place} is empty")
+    return InputError(
+        f"{place} holds {cell[:40]!r}, which is not a finite number; mend it, or leave the column out with --drop"
+    )

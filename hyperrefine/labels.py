@@ -1,0 +1,131 @@
+"""From the user's labels to two classes."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hyperrefine.errors import InputError, OptionError
+
+Label = bool | int | float | str
+
+LISTED = 12  # names that a message spells out
+
+
+class Labels(NamedTuple):
+    negative: Label
+    positive: Label
+
+
+def as_labels(y: ArrayLike) -> NDArray[Any]:
+    """A vector of booleans, finite numbers or strings, from a vector, a column or one-hot rows."""
+    try:
+        labels = np.asarray(y)
+    except ValueError:
+        raise InputError("the labels must be one value a row") from None
+    if labels.ndim == 2 and 1 in labels.shape:
+        labels = labels.ravel()
+    elif labels.ndim == 2 and _is_one_hot(labels):
+        labels = labels.argmax(axis=1)
+    if labels.ndim != 1:
+        raise InputError(f"the labels must be one value a row, or one-hot rows, but have shape {labels.shape}")
+    if labels.dtype.kind in "OST":
+        labels = _from_objects(labels.tolist())
+    if labels.dtype.kind not in "biufU":
+        raise InputError(f"the labels must be numbers, booleans or text, not {labels.dtype}")
+    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
+        row = int(np.isfinite(labels).argmin())
+        raise InputError(f"the label of row {row} (counting from 0) is {labels[row]}")
+    return labels
+
+
+def choose_classes(labels: NDArray[Any], wanted: Sequence[Label] | None) -> Labels:
+    """The wanted classes as the data spells them, or else its only two, the greater being positive."""
+    if wanted is not None:
+        if isinstance(wanted, str) or len(wanted) != 2:
+            raise InputError("the classes must be two labels, the negative and then the positive")
+        negative, positive = (find_label(labels, label) for label in wanted)
+        if negative is None or positive is None:
+            absent = wanted[0] if negative is None else wanted[1]
+            raise InputError(f"no row has the label {absent!r}; the labels are {_distinct(labels)}")
+        if negative == positive:
+            raise InputError(f"the two classes must differ, but both are {negative!r}")
+        return Labels(negative, positive)
+
+    # Two comparisons cost far less than the sort in np.unique.
+    differs = labels != labels[0]
+    first, second = _plain(labels[0]), _plain(labels[differs.argmax()])
+    if first == second:
+        raise InputError(f"only one class is present: every row has the label {first!r}")
+    if (differs & (labels != second)).any():
+        cause = f"there are more than two labels ({_distinct(labels)}); choose two with"
+        raise OptionError(cause, flag="--classes NEG POS", keyword="classes=(negative, positive)")
+    return Labels(*sorted((first, second), key=_rank))
+
+
+def recognise(labels: NDArray[Any], earlier: Labels | None) -> Labels | None:
+    """An earlier result's classes, if this data has them both."""
+    return earlier if earlier and all(find_label(labels, label) is not None for label in earlier) else None
+
+
+def find_label(labels: NDArray[Any], wanted: Label) -> Label | None:
+    """The label that `wanted` names, where the text "+1" names the number 1."""
+    target: Label | None = wanted
+    if labels.dtype.kind == "U":
+        target = str(wanted)
+    elif isinstance(wanted, str):
+        target = {"true": True, "false": False}.get(wanted.lower(), parse_number(wanted))
+    if target is None:
+        return None
+    matches = labels == target
+    return _plain(labels[matches.argmax()]) if matches.any() else None
+
+
+def parse_number(text: str) -> int | float | None:
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return None
+
+
+def listing(items: Sequence[object]) -> str:
+    """The first few items for a message, with a count of the rest."""
+    shown = ", ".join(map(str, items[:LISTED]))
+    return shown if len(items) <= LISTED else f"{shown} and {len(items) - LISTED:,} more"
+
+
+def _distinct(labels: NDArray[Any]) -> str:
+    return listing([repr(_plain(label)) for label in np.unique(labels)])
+
+
+def _rank(label: Label) -> tuple[float, str]:
+    """Numbers compare as numbers, even when they are stored as text."""
+    number = parse_number(label) if isinstance(label, str) else label
+    return (math.inf if number is None or number != number else number, str(label))
+
+
+def _plain(label: np.generic) -> Label:
+    value: Label = label.item()
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _is_one_hot(labels: NDArray[Any]) -> bool:
+    if labels.dtype.kind not in "biuf":
+        return False
+    return bool(((labels == 0) | (labels == 1)).all() and (labels.sum(axis=1) == 1).all())
+
+
+def _from_objects(values: list[Any]) -> NDArray[Any]:
+    try:
+        values = [value.decode() if isinstance(value, bytes) else value for value in values]
+    except UnicodeDecodeError:
+        raise InputError("the labels are bytes that are not UTF-8 text") from None
+    is_text = any(isinstance(value, str) for value in values)
+    for row, value in enumerate(values):
+        if not isinstance(value, str if is_text else (int, float, np.number, np.bool_)):
+            raise InputError(f"the labels must be all numbers or all text, but row {row} has {value!r}")
+    return np.array(values)

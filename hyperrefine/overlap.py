@@ -1,0 +1,44 @@
+"""Which rows to look at when the classes overlap."""
+
+import numpy as np
+
+from hyperrefine.arithmetic import Indices
+from hyperrefine.problem import Problem
+from hyperrefine.result import Support
+from hyperrefine.rows import blocks
+
+HEAVIEST = 5
+
+
+def heaviest_rows(problem: Problem, witness: Support) -> list[list[tuple[int, float]]]:
+    """For the negative and then the positive class, the witness's heaviest row numbers with their weights."""
+    order = np.argsort(-witness.multipliers, kind="stable")
+    y = problem.y[problem.locate(witness.rows)[0]]
+    chosen = [order[y[order] == side][:HEAVIEST] for side in (-1, 1)]
+    return [list(zip(witness.rows[some].tolist(), witness.multipliers[some].tolist(), strict=True)) for some in chosen]
+
+
+def conflicting_rows(problem: Problem) -> list[tuple[int, int]]:
+    """For each point that both classes contain, the row numbers of its first copy in each."""
+    keys = _hashes(problem)
+    first = []
+    for side in (-1, 1):
+        indices = np.flatnonzero(problem.y == side)
+        distinct, positions = np.unique(keys[indices], return_index=True)
+        first.append((distinct, indices[positions]))
+    _, *shared = np.intersect1d(first[0][0], first[1][0], assume_unique=True, return_indices=True)
+    ones, others = (indices[positions] for (_, indices), positions in zip(first, shared, strict=True))
+    equal = (problem.rows.take(ones) == problem.rows.take(others)).all(axis=1)
+    pairs = np.sort(problem.row_numbers(np.column_stack([ones, others])[equal]), axis=1)
+    return sorted(map(tuple, pairs.tolist()))
+
+
+def _hashes(problem: Problem) -> Indices:
+    """Equal for equal rows. Integer sums, unlike float ones, do not depend on where a row falls in a block."""
+    n, d = problem.rows.shape
+    factors = np.random.default_rng(0).integers(2**63, size=2 * d, dtype=np.uint64)
+    keys = np.empty(n, dtype=np.uint64)
+    for part in blocks(n, d):
+        points = problem.rows.take(np.arange(part.start, part.stop)) + 0.0  # −0.0 becomes 0.0
+        keys[part] = points.view(np.uint32) @ factors
+    return keys.view(np.int64)

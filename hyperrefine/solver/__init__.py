@@ -1,0 +1,1 @@
+"""The native solver. It proposes hyperplanes and multipliers; the certificate judges them."""

@@ -1,0 +1,134 @@
+"""The block method: the paper's loop, admitting many blocking rows at each scan.
+
+1. The working set is the last supports, the rows now nearest, and the rows that most violate the last
+   local optimum.
+2. Find its optimum u, roughly at first.
+3. Score every row against u.
+4. Rotate toward u as far as the margin grows. Until some u separates all rows, there is nothing to rotate.
+
+Rough solves and dropped rows could cycle. When the upper bound stops falling, or the certificate rejects
+the answer, the exact solver takes over and no row is dropped again, which must end.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+
+from hyperrefine.arithmetic import Floats, Indices
+from hyperrefine.problem import Problem
+from hyperrefine.solver.newton import NewtonSolver
+from hyperrefine.solver.records import Clock, Local, Step
+from hyperrefine.solver.rotation import Scanned, centre, rotate
+from hyperrefine.solver.start import Start
+from hyperrefine.solver.working_set import WorkingSet
+
+# A scan admits up to this share of the number of supports, and room for at least this many rows.
+GROWTH = 0.75
+SMALLEST_BLOCK = 64
+# Rows that score below this are admitted beside the violators, since they are likely to be the next.
+NEAR_SCORE = 1.05
+# The fast solver has this many iterations to lower the upper bound by this share.
+PATIENCE = 8
+PROGRESS = 1e-6
+# Each exact run is centred on a support of the one before, which makes its rounding smaller.
+EXACT_RUNS = 2
+
+
+class LocalSolver(Protocol):
+    members: WorkingSet
+
+    def solve(self, *, may_overlap: bool) -> Local | None: ...
+
+    def admit(self, newcomers: Indices, scores: Floats, violators: int) -> None: ...
+
+
+class BlockMethod:
+    def __init__(self, problem: Problem, start: Start, clock: Clock, slack: float) -> None:
+        self._problem, self._start, self._clock, self._slack = problem, start, clock, slack
+        self.current: Scanned | None = start.current
+        self._bound = start.bound
+
+    def __iter__(self) -> Iterator[Step]:
+        fast = NewtonSolver(WorkingSet(self._problem, self._first_rows()), self._clock, self._slack)
+        resumable = self._bound is not None and self._bound.value > 1e-6 * fast.members.unit
+        yield from self._iterate(fast, fast.resume(self._bound) if resumable and self._bound else None, PATIENCE)
+        yield from self.exact_steps(fast.members.indices)
+
+    def exact_steps(self, indices: Indices) -> Iterator[Step]:
+        from hyperrefine.solver.active_set import ActiveSetSolver  # brings in SciPy
+
+        for _ in range(EXACT_RUNS):
+            exact = ActiveSetSolver.near(self._problem, indices, self._bound, self._clock, self._slack)
+            yield from self._iterate(exact, None, math.inf)
+            indices = exact.members.indices
+
+    def _iterate(self, solver: LocalSolver, local: Local | None, patience: float) -> Iterator[Step]:
+        record, stalls = math.inf, 0
+        while stalls < patience and (local := local or solver.solve(may_overlap=self.current is None)):
+            self._bound = local.bound or self._bound
+            if local.plane is None:
+                yield Step(None, local.bound, len(solver.members), None, settled=True)
+                return
+            scores = local.plane.scan(self._problem)
+            newcomers, violators = self._newcomers(solver.members, scores, local)
+            settled = local.exact and not violators
+            alpha = self._advance(local.plane.w, scores, local.noise, settled)
+            yield Step(self.current and self.current.separator, local.bound, len(solver.members), alpha, settled)
+            if settled:
+                return
+            solver.admit(self._with_nearest(newcomers, solver.members), scores, violators)
+            value = local.bound.value if local.bound else math.inf
+            record, stalls = (value, 0) if value < record * (1 - PROGRESS) else (record, stalls + 1)
+            local = None
+
+    def _advance(self, u: Floats, scores: Floats, noise: float, settled: bool) -> float | None:
+        """Move the current hyperplane toward u, and return α."""
+        if self.current is None or settled:
+            turned = centre(u, scores, self._problem.y, noise)
+            # At the optimum the margin is flat, so only u itself is sure to have the right direction.
+            if turned and self.current and turned.separator.margin > self.current.separator.margin * (1 - 1e-9):
+                self.current = turned
+                return 1.0
+            if self.current is None:
+                self.current = turned
+                return None
+        self.current, alpha = rotate(self.current, u, scores, self._problem.y)
+        return alpha
+
+    def _newcomers(self, members: WorkingSet, scores: Floats, local: Local) -> tuple[Indices, int]:
+        """The outside rows to admit, and how many outside rows violate the local optimum."""
+        near = scores < NEAR_SCORE
+        near[members.indices] = False
+        indices = np.flatnonzero(near)
+        nearness = scores[indices]
+        violators = int(np.count_nonzero(nearness < 1 - max(self._slack, local.noise)))
+        supports = len(local.bound.indices) if local.bound else 0
+        return indices[lowest(nearness, max(int(GROWTH * supports), SMALLEST_BLOCK))], violators
+
+    def _with_nearest(self, newcomers: Indices, members: WorkingSet) -> Indices:
+        nearest = () if self.current is None else self.current.separator.nearest
+        absent = [row for row in nearest if row not in members.indices and row not in newcomers]
+        return np.append(newcomers, absent) if absent else newcomers
+
+    def _first_rows(self) -> Indices:
+        """The start's supports; or else from each class the rows nearest the start, or an even sample."""
+        start, chosen = self._start, []
+        if start.bound is not None:
+            return start.bound.indices
+        for side in (self._problem.y < 0, self._problem.y > 0):
+            indices = np.flatnonzero(side)
+            if start.scores is None:
+                chosen.append(indices[:: max(2 * len(indices) // SMALLEST_BLOCK, 1)])
+            else:
+                scores = start.scores[indices]
+                active = int(np.count_nonzero(scores < NEAR_SCORE)) if start.current else 0
+                count = max(min(active, self._problem.rows.shape[1]), SMALLEST_BLOCK // 2)
+                chosen.append(indices[lowest(scores, count)])
+        return np.concatenate(chosen)
+
+
+def lowest(values: Floats, count: int) -> Indices:
+    """The positions of the `count` least values, in no order."""
+    return np.arange(len(values)) if len(values) <= count else np.argpartition(values, count)[:count]

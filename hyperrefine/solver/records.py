@@ -1,0 +1,96 @@
+"""What the parts of the solver hand each other."""
+
+import math
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from hyperrefine.arithmetic import EPS, Floats, Indices
+from hyperrefine.problem import Problem
+
+# A scan subtracts the anchor first, which is slower, once |w|·|anchor| would cost a score this many roundings.
+FAR_ANCHOR = 1e5
+# The error of a scanned score, as a share of the sum of its terms' sizes.
+SCORE_ROUNDING = 2 * EPS
+
+
+class Plane(NamedTuple):
+    """The score w·(x − anchor) + b. An anchor near the data keeps a large offset out of the sums."""
+
+    w: Floats
+    anchor: Floats
+    b: float
+
+    def scan(self, problem: Problem) -> Floats:
+        """y times the score, for every row."""
+        scores = scan(problem, self.w, self.anchor)
+        scores += self.b
+        scores *= problem.y
+        return scores
+
+
+def scan(problem: Problem, w: Floats, anchor: Floats) -> Floats:
+    """(X − anchor) @ w, for w of shape (d,) or (d, k)."""
+    if np.max(np.abs(anchor) @ np.abs(w)) > FAR_ANCHOR:
+        return problem.rows.dot(w, anchor)
+    products = problem.rows.dot(w)
+    products -= anchor @ w
+    return products
+
+
+class Bound(NamedTuple):
+    """Positive multipliers, and the solver's estimate of the upper bound that they give."""
+
+    indices: Indices
+    multipliers: Floats
+    value: float
+
+
+class Local(NamedTuple):
+    """The optimum of a working set, whose supports score about 1; or, with no plane, proof that it overlaps."""
+
+    plane: Plane | None
+    bound: Bound | None
+    exact: bool
+    noise: float = 0.0  # how far rounding may move a score near 1
+
+
+class Separator(NamedTuple):
+    """A normal vector that separates all rows, scaled so that the nearest row of each class scores 1."""
+
+    w: Floats
+    nearest: Indices  # one row of each class
+    margin: float
+
+
+class Step(NamedTuple):
+    """The state after one iteration."""
+
+    separator: Separator | None
+    bound: Bound | None
+    active: int
+    alpha: float | None
+    settled: bool  # the method holds this to be the answer
+
+
+class OutOfTime(Exception):
+    """Unwinds a local solve at the time limit."""
+
+
+class Clock:
+    def __init__(self, limit: float | None) -> None:
+        self._start = time.perf_counter()
+        self._limit = math.inf if limit is None else limit
+
+    @property
+    def elapsed(self) -> float:
+        return time.perf_counter() - self._start
+
+    @property
+    def remaining(self) -> float:
+        return self._limit - self.elapsed
+
+    def check(self) -> None:
+        if self.remaining <= 0:
+            raise OutOfTime

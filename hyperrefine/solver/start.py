@@ -1,0 +1,59 @@
+"""Making what use can be made of a starting hyperplane and its multipliers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hyperrefine.arithmetic import Floats, norm, power_of_two
+from hyperrefine.certificate import lower_bound, weighs_both_classes
+from hyperrefine.problem import Problem
+from hyperrefine.result import Result
+from hyperrefine.solver.records import Bound
+from hyperrefine.solver.rotation import Scanned, centre
+from hyperrefine.solver.working_set import WorkingSet
+
+
+class Start(NamedTuple):
+    current: Scanned | None = None  # the hyperplane, if some intercept makes it separate
+    scores: Floats | None = None  # how near each row is to it, whether or not it separates
+    bound: Bound | None = None
+    notes: tuple[str, ...] = ()
+
+
+def prepare(problem: Problem, init: Result) -> Start:
+    """Nothing in `init` is trusted: it only suggests where to look first."""
+    bound = _bound(problem, init)
+    if init.w is None:
+        return Start(bound=bound)
+    if not init.w.any():
+        return Start(bound=bound, notes=("The start has w = 0 and separates nothing, so it was replaced.",))
+
+    given = lower_bound(problem, init.w, init.b or 0.0)
+    w = init.w / power_of_two(float(np.abs(init.w).max()))
+    w /= norm(w)
+    if given.separates:
+        current = centre(w, given.distances, problem.y, 0.0)
+        return Start(current, current and current.scores, bound)
+
+    # The intercept may be so far off that the distances have lost their digits.
+    anchor = problem.rows.take(np.array([0]))[0]
+    heights = problem.y * problem.rows.dot(w, anchor)
+    noise = 1e-12 * float(np.abs(heights).max())
+    cause = f"The start does not separate {len(given.offenders):,} of {len(problem.y):,} rows"
+    for sign, repair in ((1, "moving its intercept"), (-1, "reversing its direction")):
+        if current := centre(sign * w, sign * heights, problem.y, noise):
+            return Start(current, current.scores, bound, (f"{cause}; it was repaired by {repair}.",))
+    return Start(None, given.distances, bound, (f"{cause}; it was repaired by searching from there.",))
+
+
+def _bound(problem: Problem, init: Result) -> Bound | None:
+    if init.support is None:
+        return None
+    indices, known = problem.locate(init.support.rows)
+    multipliers = init.support.multipliers
+    usable = known & (multipliers > 0)
+    indices, first = np.unique(indices[usable], return_index=True)
+    multipliers = multipliers[usable][first]
+    if not weighs_both_classes(multipliers, problem.y[indices]):
+        return None
+    return WorkingSet(problem, indices).bound(multipliers)

@@ -1,0 +1,65 @@
+"""Polishing multipliers with P ≈ N into a proof of overlap.
+
+The certificate wants P = N in every column, to that column's own rounding. Each round scales the
+multipliers by factors 1 − δ, with the least ‖δ‖ that cancels P − N. Scaling keeps their signs and treats
+small ones as carefully as large ones. A row that cannot take part, such as the only one with ink in some
+pixel, gets δ = 1 and leaves.
+"""
+
+import numpy as np
+
+from hyperrefine.arithmetic import EPS, Floats, Indices
+from hyperrefine.certificate import hull_difference, normalise, upper_bound, weighs_both_classes
+from hyperrefine.problem import Problem
+from hyperrefine.solver.records import Bound, Local
+
+MOST_ROUNDS = 12
+# A row leaves when a round scales its multiplier by less than this.
+VANISHED = 1e-4
+
+
+def find_witness(problem: Problem, indices: Indices, multipliers: Floats, *, careful: bool = False) -> Local | None:
+    """A witness near these multipliers that the certificate accepts, or None.
+
+    `careful` solves by SVD in place of the normal equations, for rows that are nearly dependent.
+    """
+    kept = multipliers > 0
+    points = problem.rows.take(indices[kept])
+    indices, weights = indices[kept], multipliers[kept]
+    for _ in range(MOST_ROUNDS):
+        y = problem.y[indices]
+        if not (np.isfinite(weights).all() and weighs_both_classes(weights, y)):
+            return None
+        weights = normalise(weights, y)
+        difference, magnitude, _ = hull_difference(points, y, weights)
+        if (np.abs(difference) <= EPS * magnitude).all():
+            break
+        factors = 1 - _least_change(points, y, weights, difference, careful)
+        kept = factors > VANISHED
+        if np.count_nonzero(kept) < len(kept) / 2 and not careful:
+            return None
+        if not weighs_both_classes(factors * kept, y):
+            break
+        points, indices, weights = points[kept], indices[kept], (weights * factors)[kept]
+    bound = upper_bound(problem, indices, weights)
+    return Local(None, Bound(indices, weights, bound.margin), exact=True) if bound.hulls_meet else None
+
+
+def _least_change(points: Floats, y: Floats, weights: Floats, difference: Floats, careful: bool) -> Floats:
+    """The least δ with Σ δ·λ·y·x = P − N and Σ δ·λ·y = 0."""
+    centred = points - points[weights.argmax()]
+    varying = centred.any(axis=0)
+    effects = np.column_stack([centred[:, varying], np.ones(len(y))])
+    effects *= (weights * y)[:, None]
+    sizes = np.abs(effects).max(axis=0)
+    effects /= sizes
+    residual = np.append(difference[varying], 0.0) / sizes
+    if careful:
+        change: Floats = np.linalg.lstsq(effects.T, residual, rcond=1e-14)[0]
+        return change
+    by_columns = effects.shape[1] <= len(y)
+    matrix = effects.T @ effects if by_columns else effects @ effects.T
+    matrix.flat[:: len(matrix) + 1] += 1e-13 * matrix.diagonal().max()
+    if by_columns:
+        return effects @ np.linalg.solve(matrix, residual)
+    return np.linalg.solve(matrix, effects @ residual)

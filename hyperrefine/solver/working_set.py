@@ -1,0 +1,84 @@
+"""The few rows that a local solver sees, centred and scaled."""
+
+import numpy as np
+
+from hyperrefine.arithmetic import Floats, Indices, Mask, norm, power_of_two
+from hyperrefine.certificate import normalise, weighs_both_classes
+from hyperrefine.problem import Problem
+from hyperrefine.solver.records import SCORE_ROUNDING, Bound, Local, Plane
+
+
+class WorkingSet:
+    """Holds z = y·(x − anchor) / unit for each member, so that its signed score is z·w + y·b.
+
+    The unit is a power of two near the largest entry. Local solvers therefore see numbers near 1, in
+    whatever units the data came. A *position* counts the members.
+    """
+
+    def __init__(self, problem: Problem, indices: Indices, anchor: Floats | None = None) -> None:
+        self.problem = problem
+        self.indices = indices
+        self.y = problem.y[indices]
+        points = problem.rows.take(indices)
+        # Taken this way, the mean of a constant column is that constant exactly.
+        self.anchor: Floats = points[0] + (points - points[0]).mean(axis=0) if anchor is None else anchor
+        points -= self.anchor
+        self.unit = power_of_two(float(np.abs(points).max()))
+        points *= (self.y / self.unit)[:, None]
+        self.z = self._buffer = points
+        self._gram = np.empty((0, 0))
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def scores(self, w: Floats, b: float) -> Floats:
+        return self.z @ w + b * self.y
+
+    def gram(self, positions: Indices) -> Floats:
+        """A new array of zᵢ·zⱼ for these members. Products that earlier calls computed are reused."""
+        known, size = len(self._gram), len(self)
+        if known < size:
+            gram = np.empty((size, size))
+            gram[:known, :known] = self._gram
+            gram[known:] = self.z[known:] @ self.z.T
+            gram[:known, known:] = gram[known:, :known].T
+            self._gram = gram
+        return self._gram.take(positions, axis=0).take(positions, axis=1)
+
+    def add(self, indices: Indices) -> None:
+        """Append rows that are not yet members."""
+        old, size = len(self), len(self) + len(indices)
+        if size > len(self._buffer):
+            self._buffer = np.empty((min(2 * size, len(self.problem.y)), self.z.shape[1]))
+            self._buffer[:old] = self.z
+        self.indices = np.concatenate([self.indices, indices])
+        self.y = self.problem.y[self.indices]
+        self.z = self._buffer[:size]
+        np.subtract(self.problem.rows.take(indices), self.anchor, out=self.z[old:])
+        self.z[old:] *= (self.y[old:] / self.unit)[:, None]
+
+    def keep(self, kept: Mask) -> Indices:
+        """Drop the other members, and return the old position of each that stays."""
+        size = int(np.count_nonzero(kept))
+        # Filling the holes from the end moves far fewer rows than closing them up.
+        order = np.arange(size)
+        holes = np.flatnonzero(~kept[:size])
+        order[holes] = size + np.flatnonzero(kept[size:])
+        self.z[holes] = self.z[order[holes]]
+        self._gram = self.gram(order) if len(self._gram) == len(self) else np.empty((0, 0))
+        self.z, self.indices, self.y = self.z[:size], self.indices[order], self.y[order]
+        return order
+
+    def bound(self, multipliers: Floats) -> Bound | None:
+        """The upper bound from one multiplier ≥ 0 for each member, if they give one."""
+        if not (np.isfinite(multipliers).all() and weighs_both_classes(multipliers, self.y)):
+            return None
+        weights = normalise(multipliers, self.y)
+        used = weights > 0
+        return Bound(self.indices[used], weights[used], self.unit * norm(weights @ self.z) / 2)
+
+    def local(self, w: Floats, b: float, multipliers: Floats, *, exact: bool) -> Local:
+        """A solution in the data's own units."""
+        heaviest = self.z[multipliers.argmax()]
+        noise = SCORE_ROUNDING * (float(np.abs(heaviest) @ np.abs(w)) + abs(b) + 1)
+        return Local(Plane(w / self.unit, self.anchor, b), self.bound(multipliers), exact, noise)
