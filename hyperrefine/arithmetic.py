@@ -11,16 +11,17 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 EPS = 2.0**-52
+# Products of two heads of this many bits, summed along a row, fit in the 53 of a float.
+HEAD_BITS = 25
 
 
 def norm(v: Floats) -> float:
     """The Euclidean length of a vector whose squares may be out of range."""
-    largest = float(np.abs(v).max())
-    if not 0 < largest < math.inf:
-        return largest
-    unit = power_of_two(largest)
-    scaled = v / unit
-    return unit * math.sqrt(scaled @ scaled)
+    square = float(np.vdot(v, v))
+    if 1e-280 < square < 1e280:
+        return math.sqrt(square)
+    unit = power_of_two(float(np.abs(v).max()))
+    return unit * math.sqrt(np.vdot(v / unit, v / unit))
 
 
 def power_of_two(value: float) -> float:
@@ -35,25 +36,29 @@ class Products(NamedTuple):
 
 
 def accurate_dot(matrix: Floats, v: Floats, offset: float = 0.0) -> Products:
-    """`matrix @ v + offset` with about 20 more bits than float64 has.
+    """`matrix @ v + offset` with about 25 more bits than float64 has.
 
     Both factors are split into a short head and a tail. The heads are so short that BLAS sums their
     products without rounding, so only the small tail products carry error.
     """
-    terms = len(v)
-    bits = (52 - terms.bit_length()) // 2
     fractions, exponents = np.frexp(v)
-    fractions *= 2
     scaled = matrix * np.ldexp(0.5 * (v != 0), exponents)
+    fractions *= 2
     head = np.abs(scaled)
-    magnitude = head @ np.abs(fractions) + abs(offset)
-    grid = np.ldexp(1.0, np.frexp(head.max(axis=1))[1] - bits)
+    magnitude = head @ np.abs(fractions)
+    grid = np.ldexp(1.0, np.frexp(magnitude)[1] - HEAD_BITS)
 
     # Adding and removing this constant rounds each row to a multiple of its grid.
     rounder = (grid * (1.5 / EPS))[:, None]
     np.add(scaled, rounder, out=head)
     head -= rounder
     scaled -= head
-    v_head = np.rint(fractions * 2.0**bits) / 2.0**bits
+    v_head = np.rint(fractions * 2.0**HEAD_BITS) / 2.0**HEAD_BITS
     value = (head @ v_head + offset) + (head @ (fractions - v_head) + scaled @ fractions)
-    return Products(value, magnitude, EPS * (terms + 2) * np.minimum(terms * grid, 2 * magnitude))
+    terms = len(v) + 2
+    return Products(value, magnitude + abs(offset), EPS * terms * np.minimum(terms * grid, 2 * magnitude))
+
+
+def lowest(values: Floats, count: int) -> Indices:
+    """The positions of the `count` least values, in no order."""
+    return np.arange(len(values)) if len(values) <= count else np.argpartition(values, count)[:count]

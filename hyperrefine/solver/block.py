@@ -16,17 +16,14 @@ from typing import Protocol
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices
+from hyperrefine.arithmetic import Floats, Indices, lowest
 from hyperrefine.problem import Problem
 from hyperrefine.solver.newton import NewtonSolver
 from hyperrefine.solver.records import Clock, Local, Step
 from hyperrefine.solver.rotation import Scanned, centre, rotate
 from hyperrefine.solver.start import Start
-from hyperrefine.solver.working_set import WorkingSet
+from hyperrefine.solver.working_set import SMALLEST_BLOCK, WorkingSet, block_size
 
-# A scan admits up to this share of the number of supports, and room for at least this many rows.
-GROWTH = 0.75
-SMALLEST_BLOCK = 64
 # Rows that score below this are admitted beside the violators, since they are likely to be the next.
 NEAR_SCORE = 1.05
 # The fast solver has this many iterations to lower the upper bound by this share.
@@ -105,7 +102,7 @@ class BlockMethod:
         nearness = scores[indices]
         violators = int(np.count_nonzero(nearness < 1 - max(self._slack, local.noise)))
         supports = len(local.bound.indices) if local.bound else 0
-        return indices[lowest(nearness, max(int(GROWTH * supports), SMALLEST_BLOCK))], violators
+        return indices[lowest(nearness, block_size(self._problem, supports))], violators
 
     def _with_nearest(self, newcomers: Indices, members: WorkingSet) -> Indices:
         nearest = () if self.current is None else self.current.separator.nearest
@@ -127,8 +124,3 @@ class BlockMethod:
                 count = max(min(active, self._problem.rows.shape[1]), SMALLEST_BLOCK // 2)
                 chosen.append(indices[lowest(scores, count)])
         return np.concatenate(chosen)
-
-
-def lowest(values: Floats, count: int) -> Indices:
-    """The positions of the `count` least values, in no order."""
-    return np.arange(len(values)) if len(values) <= count else np.argpartition(values, count)[:count]

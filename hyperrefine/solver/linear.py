@@ -35,7 +35,7 @@ def solve_on_rows(
         matrix.flat[:: size + 3] += ridge
         matrix[size, :size], matrix[size + 1, :size] = target, y
         matrix[size:, size:] = 1e300 * np.eye(2)
-        factor = np.linalg.cholesky(matrix)
+        factor = np.linalg.cholesky(matrix).astype(np.float64, copy=False)
         for_target, for_y = factor[size:, :size]
         b = float(for_target @ for_y / (for_y @ for_y))
         solution = _back_substitute(factor[:size, :size], for_target - b * for_y)

@@ -16,36 +16,41 @@ Gram matrices square the condition number. This solver gives up where that matte
 turns to the active-set solver.
 """
 
+import itertools
+
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, Mask
+from hyperrefine.arithmetic import Floats, Indices, Mask, lowest
 from hyperrefine.solver.linear import solve_on_features, solve_on_rows
 from hyperrefine.solver.records import Bound, Clock, Local
 from hyperrefine.solver.witness import find_witness
-from hyperrefine.solver.working_set import WorkingSet
+from hyperrefine.solver.working_set import WorkingSet, block_size
 
 # The first σ, and the last that a Gram matrix can resolve, times the rows' mean squared norm.
 FIRST_PENALTY = 10.0
 LAST_PENALTY = 1e13
-# The softness to steer for between scans, and the most that is worth a scan.
+# Between scans σ grows toward this softness, by at most this factor, and less after a solve that was hard.
 SOFTNESS = 0.15
-SOFTEST = 0.5
+MOST_GROWTH = 4.0
+EASY_STEPS = 3
 # Above this softness the multipliers are close enough to a witness of overlap to try for one.
-OVERLAP_SOFTNESS = 0.95
+OVERLAP_SOFTNESS = 0.9
 # A soft solve ends once a step would change at most this share of the free rows.
 LOOSE = 0.15
 MOST_NEWTON_STEPS = 50
-# Pivoting starts once a scan finds fewer violators than this share of the supports.
+# Pivoting is tried once a scan finds fewer violators than this share of the supports.
 FEW_VIOLATORS = 0.3
+# If that fails it waits for this share, and σ then grows by this factor for as long as the softness is in this range.
+HARDLY_ANY_VIOLATORS = 0.02
+HARDENING = 5.0
+PIVOT_SOFTNESS = (1e-6, 0.1)
 # With violators still coming, pivoting ends once at most this share of the free rows would change.
 NEARLY_EXACT = 0.03
-# σ grows by this factor each time that pivoting fails.
-HARDENING = 5.0
 # Rows beyond the number of features that pivoting will try to hold on the margin.
 MOST_TIES = 128
 # Keeps a pivot's matrix regular when rows repeat; relative to the rows' mean squared norm.
-PIVOT_RIDGE = 1e-13
-# A member is dropped once it is no support and scores above this.
+PIVOT_RIDGE = 1e-14
+# A member may be dropped once it is no support and scores above this.
 DROP_SCORE = 1.05
 
 
@@ -59,8 +64,8 @@ class NewtonSolver:
         self._w, self._b = np.zeros(members.z.shape[1]), 0.0  # the last soft solution
         self._multipliers = np.zeros(len(members))
         self._shortfall = np.ones(len(members))  # under the last solution, soft or exact
-        self._pivoting = False
-        self._last_round = False
+        self._violators = len(members.problem.y)
+        self._few = FEW_VIOLATORS
 
     def resume(self, bound: Bound) -> Local:
         """Take up the solution that the first members' multipliers describe, and return it."""
@@ -81,59 +86,70 @@ class NewtonSolver:
     def solve(self, *, may_overlap: bool) -> Local | None:
         """A better solution of the working set, a witness of its overlap, or None for giving up."""
         try:
-            if self._pivoting and (local := self._pivot((self._multipliers > 0) | (self._shortfall > 0))):
-                return local
-            local = self._soften(may_overlap)
-            return self._harden(may_overlap) if self._pivoting and local and local.plane else local
+            supports = np.count_nonzero(self._multipliers)
+            guess = (self._multipliers > 0) | (self._shortfall > 0)
+            if self._violators <= self._few * supports:
+                if local := self._pivot(guess):
+                    return local
+                self._few = HARDLY_ANY_VIOLATORS
+            if self._violators <= HARDLY_ANY_VIOLATORS * supports:
+                return self._harden(may_overlap)
+            return self._soften(may_overlap)
         except np.linalg.LinAlgError:
             return None
 
     def admit(self, newcomers: Indices, scores: Floats, violators: int) -> None:
         """Add rows, given the last solution's score of every row and how many outsiders it violates."""
-        members = self.members
-        self._pivoting = violators <= FEW_VIOLATORS * int(np.count_nonzero(self._multipliers))
-        self._last_round = violators == 0
-        if not self._pivoting:
-            kept = members.keep((self._multipliers > 0) | (self._shortfall > 1 - DROP_SCORE))
-            self._multipliers, self._shortfall = self._multipliers[kept], self._shortfall[kept]
+        members, supports = self.members, int(np.count_nonzero(self._multipliers))
+        self._violators = violators
+        # Near the rank, the rows that have just left the supports are soon needed again.
+        spare = int(2 * supports * min(supports / members.z.shape[1], 1.0) ** 2)
+        if violators > self._few * supports and len(members) > supports + spare:
+            kept = (self._multipliers > 0) | (self._shortfall > 1 - DROP_SCORE)
+            kept[lowest(-self._shortfall, supports + spare)] = True
+            order = members.keep(kept)
+            self._multipliers, self._shortfall = self._multipliers[order], self._shortfall[order]
         members.add(newcomers)
         self._multipliers = np.concatenate([self._multipliers, np.zeros(len(newcomers))])
         self._shortfall = np.concatenate([self._shortfall, 1 - scores[newcomers]])
 
     def _soften(self, may_overlap: bool) -> Local | None:
-        """Solve the penalised problem roughly, raising σ until the solution is hard enough to scan."""
+        """Solve the penalised problem roughly, and choose the next σ."""
         while self._sigma * self._spread < LAST_PENALTY:
-            self._w, self._b, softness = self._descend(self._w, self._b, self._sigma, LOOSE)
-            if softness > SOFTEST:
-                self._w, self._b, softness = self._descend(self._w, self._b, self._sigma, LOOSE / 8)
+            self._w, self._b, softness, steps = self._descend(self._w, self._b, self._sigma, LOOSE)
             if may_overlap and softness > OVERLAP_SOFTNESS and (witness := self._witness()):
                 return witness
+            supports = int(np.count_nonzero(self._multipliers))
+            if supports > 2 * len(self._w) + block_size(self.members.problem, 0):
+                self._sigma *= HARDENING  # so soft a solution would draw in most of the data
+                continue
             # For a fixed set of supports the odds of the softness fall in proportion to σ.
             excess = softness / max(1 - softness, 1e-9) * (1 - SOFTNESS) / SOFTNESS
-            self._sigma *= min(max(excess, 1.0), 10.0)
-            if softness <= SOFTEST:
-                return self.members.local(self._w, self._b, self._multipliers, exact=False)
+            most = max(MOST_GROWTH * min(EASY_STEPS / steps, 1.0) ** 2, 2.0 if self._violators < supports else 1.0)
+            self._sigma *= min(max(excess, 1.0), most)
+            return self.members.local(self._w, self._b, self._multipliers, exact=False)
         return None
 
     def _harden(self, may_overlap: bool) -> Local | None:
         """Raise σ, for this solve only, until the free rows are a guess that pivoting can finish."""
-        w, b, sigma = self._w, self._b, self._sigma
-        while (sigma := sigma * HARDENING) * self._spread < LAST_PENALTY:
-            w, b, softness = self._descend(w, b, sigma, 0.01)
+        w, b, sigma, softness = self._w, self._b, self._sigma, 1.0
+        while sigma * self._spread < LAST_PENALTY and softness > PIVOT_SOFTNESS[0]:
+            w, b, softness, _ = self._descend(w, b, sigma, 0.01)
             if may_overlap and softness > OVERLAP_SOFTNESS and (witness := self._witness()):
                 return witness
-            if softness < SOFTNESS and (local := self._pivot(self._multipliers > 0)):
+            if softness < PIVOT_SOFTNESS[1] and (local := self._pivot(self._multipliers > 0)):
                 return local
+            sigma *= HARDENING
         return None
 
     def _witness(self) -> Local | None:
         return find_witness(self.members.problem, self.members.indices, self._multipliers)
 
-    def _descend(self, w: Floats, b: float, sigma: float, looseness: float) -> tuple[Floats, float, float]:
-        """Newton steps from (w, b). Returns where they end, and the softness there."""
+    def _descend(self, w: Floats, b: float, sigma: float, looseness: float) -> tuple[Floats, float, float, int]:
+        """Newton steps from (w, b). Returns where they end, the softness there, and how many it took."""
         members = self.members
         shortfall = 1 - members.scores(w, b)
-        for _ in range(MOST_NEWTON_STEPS):
+        for steps in itertools.count(1):
             self._clock.check()
             is_free = shortfall > 0
             if not is_free.any():
@@ -147,11 +163,12 @@ class NewtonSolver:
             slope, curvature = float(w @ turn) / sigma, float(turn @ turn) / sigma
             step = _line_search(shortfall, fall, slope, curvature) if changes else 1.0
             w, b, shortfall = w + step * turn, b + step * (goal_b - b), shortfall - step * fall
-            if changes <= looseness * len(free) or not step > 0:
+            if changes <= looseness * len(free) or not step > 0 or steps == MOST_NEWTON_STEPS:
                 break
         self._multipliers, self._shortfall = np.maximum(multipliers, 0.0), shortfall
         total = self._multipliers.sum()
-        return w, b, float(self._multipliers @ self._multipliers / (sigma * total)) if total > 0 else 0.0
+        softness = float(self._multipliers @ self._multipliers / (sigma * total)) if total > 0 else 0.0
+        return w, b, softness, steps
 
     def _pivot(self, is_free: Mask) -> Local | None:
         """The hard-margin optimum from a guess of its supports, or None if the guess does not improve."""
@@ -169,7 +186,7 @@ class NewtonSolver:
                 return None
             guess = np.where(is_free, multipliers > 0, shortfall > self._slack)
             changes = int(np.count_nonzero(guess != is_free))
-            if changes == 0 or (changes <= NEARLY_EXACT * len(free) and not self._last_round):
+            if changes == 0 or (changes <= NEARLY_EXACT * len(free) and self._violators > 0):
                 # Residuals taken from the rows themselves win back what the Gram matrix lost.
                 for _ in range(3):
                     if changes or np.abs(shortfall[free]).max() < self._slack / 10:

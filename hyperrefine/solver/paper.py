@@ -15,14 +15,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, norm
+from hyperrefine.arithmetic import Floats, Indices, lowest, norm
 from hyperrefine.problem import Problem
 from hyperrefine.solver.active_set import ActiveSetSolver
-from hyperrefine.solver.block import SMALLEST_BLOCK, BlockMethod, lowest
+from hyperrefine.solver.block import BlockMethod
 from hyperrefine.solver.records import Bound, Clock, Local, Plane, Separator, Step, scan
 from hyperrefine.solver.rotation import Scanned, centre, ratio_test
 from hyperrefine.solver.start import Start
-from hyperrefine.solver.working_set import WorkingSet
+from hyperrefine.solver.working_set import SMALLEST_BLOCK, WorkingSet
 
 # A row is active when it scores within this of 1.
 ACTIVE_SLACK = 1e-9

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hyperrefine.arithmetic import Floats, norm, power_of_two
-from hyperrefine.certificate import lower_bound, weighs_both_classes
+from hyperrefine.certificate import lower_bound, normalise, weighs_both_classes
 from hyperrefine.problem import Problem
 from hyperrefine.result import Result
 from hyperrefine.solver.records import Bound
@@ -56,4 +56,4 @@ def _bound(problem: Problem, init: Result) -> Bound | None:
     multipliers = multipliers[usable][first]
     if not weighs_both_classes(multipliers, problem.y[indices]):
         return None
-    return WorkingSet(problem, indices).bound(multipliers)
+    return WorkingSet(problem, indices).bound(normalise(multipliers, problem.y[indices]))

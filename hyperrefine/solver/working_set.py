@@ -3,9 +3,21 @@
 import numpy as np
 
 from hyperrefine.arithmetic import Floats, Indices, Mask, norm, power_of_two
-from hyperrefine.certificate import normalise, weighs_both_classes
 from hyperrefine.problem import Problem
 from hyperrefine.solver.records import SCORE_ROUNDING, Bound, Local, Plane
+
+# Room is set aside generously: memory costs nothing until it is written, and regrowing it does.
+RESERVED_ENTRIES = 2**21
+# A scan admits up to this share of the number of supports, and always has room for this many rows.
+GROWTH = 0.75
+SMALLEST_BLOCK = 64
+
+
+def block_size(problem: Problem, supports: int) -> int:
+    """How many rows a scan may admit."""
+    n, d = problem.rows.shape
+    # On tall data, twenty Newton steps on this many rows cost about one scan.
+    return max(int(GROWTH * supports), SMALLEST_BLOCK, min(n // (20 * d), 4096))
 
 
 class WorkingSet:
@@ -35,12 +47,16 @@ class WorkingSet:
         return self.z @ w + b * self.y
 
     def gram(self, positions: Indices) -> Floats:
-        """A new array of zᵢ·zⱼ for these members. Products that earlier calls computed are reused."""
+        """A new array of zᵢ·zⱼ + yᵢ·yⱼ for these members. Products that earlier calls computed are reused.
+
+        The second term has no effect on multipliers with Σa·y = 0, and keeps d + 1 rows independent.
+        """
         known, size = len(self._gram), len(self)
         if known < size:
             gram = np.empty((size, size))
             gram[:known, :known] = self._gram
-            gram[known:] = self.z[known:] @ self.z.T
+            np.matmul(self.z[known:], self.z.T, out=gram[known:])
+            gram[known:] += self.y[known:, None] * self.y
             gram[:known, known:] = gram[known:, :known].T
             self._gram = gram
         return self._gram.take(positions, axis=0).take(positions, axis=1)
@@ -49,7 +65,8 @@ class WorkingSet:
         """Append rows that are not yet members."""
         old, size = len(self), len(self) + len(indices)
         if size > len(self._buffer):
-            self._buffer = np.empty((min(2 * size, len(self.problem.y)), self.z.shape[1]))
+            n, d = self.problem.rows.shape
+            self._buffer = np.empty((min(max(2 * size, RESERVED_ENTRIES // d), n), d))
             self._buffer[:old] = self.z
         self.indices = np.concatenate([self.indices, indices])
         self.y = self.problem.y[self.indices]
@@ -71,10 +88,11 @@ class WorkingSet:
 
     def bound(self, multipliers: Floats) -> Bound | None:
         """The upper bound from one multiplier ≥ 0 for each member, if they give one."""
-        if not (np.isfinite(multipliers).all() and weighs_both_classes(multipliers, self.y)):
+        total, excess = float(multipliers.sum()), float(multipliers @ self.y)
+        if not abs(excess) < total * (1 - 1e-6):
             return None
-        weights = normalise(multipliers, self.y)
-        used = weights > 0
+        weights = multipliers / ((total + excess * self.y) / 2)
+        used = weights.nonzero()[0]
         return Bound(self.indices[used], weights[used], self.unit * norm(weights @ self.z) / 2)
 
     def local(self, w: Floats, b: float, multipliers: Floats, *, exact: bool) -> Local:
