@@ -72,8 +72,7 @@ class ActiveSetSolver:
         passed_over = ignored.copy()  # gains the rows that rounding alone makes look violated
         for _ in range(STEPS_PER_MEMBER * len(members)):
             self._clock.check()
-            shortfall = 1 - members.scores(self._w, self._b)
-            self._correct(shortfall[self._supports])
+            shortfall = self._corrected_shortfall()
             shortfall[self._supports] = 0.0
             shortfall[passed_over] = 0.0
             worst = int(shortfall.argmax())
@@ -126,12 +125,15 @@ class ActiveSetSolver:
                 return True
             self._drop(leaving)
 
-    def _correct(self, shortfall: Floats) -> None:
-        """Put the supports back on the margin, from which many small steps let them drift."""
-        if np.abs(shortfall).max() > self._slack / 100:
-            w, b, multipliers = self._reach(shortfall)
-            self._w, self._b = self._w + w, self._b + b
-            self._multipliers = np.maximum(self._multipliers + multipliers, 0.0)
+    def _corrected_shortfall(self) -> Floats:
+        """1 − score for each member, once the supports are back on the margin from which steps let them drift."""
+        shortfall = 1 - self.members.scores(self._w, self._b)
+        if np.abs(shortfall[self._supports]).max() <= self._slack / 100:
+            return shortfall
+        w, b, multipliers = self._reach(shortfall[self._supports])
+        self._w, self._b = self._w + w, self._b + b
+        self._multipliers = np.maximum(self._multipliers + multipliers, 0.0)
+        return 1 - self.members.scores(self._w, self._b)
 
     def _solution(self) -> Local | None:
         multipliers = np.zeros(len(self.members))

@@ -71,7 +71,10 @@ class BlockMethod:
             scores = local.plane.scan(self._problem)
             newcomers, violators = self._newcomers(solver.members, scores, local)
             settled = local.exact and not violators
-            alpha = self._advance(local.plane.w, scores, local.noise, settled)
+            sides = self._problem.y[newcomers]
+            # The lowest outside rows hold the nearest of each class that they hold any of.
+            among = np.append(solver.members.indices, newcomers) if abs(sides.sum()) < len(sides) else None
+            alpha = self._advance(local.plane.w, scores, among, local.noise, settled)
             yield Step(self.current and self.current.separator, local.bound, len(solver.members), alpha, settled)
             if settled:
                 return
@@ -80,10 +83,10 @@ class BlockMethod:
             record, stalls = (value, 0) if value < record * (1 - PROGRESS) else (record, stalls + 1)
             local = None
 
-    def _advance(self, u: Floats, scores: Floats, noise: float, settled: bool) -> float | None:
+    def _advance(self, u: Floats, scores: Floats, among: Indices | None, noise: float, settled: bool) -> float | None:
         """Move the current hyperplane toward u, and return α."""
         if self.current is None or settled:
-            turned = centre(u, scores, self._problem.y, noise)
+            turned = centre(u, scores, self._problem.y, noise, among)
             # At the optimum the margin is flat, so only u itself is sure to have the right direction.
             if turned and self.current and turned.separator.margin > self.current.separator.margin * (1 - 1e-9):
                 self.current = turned

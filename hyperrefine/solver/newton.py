@@ -44,6 +44,8 @@ FEW_VIOLATORS = 0.3
 HARDLY_ANY_VIOLATORS = 0.02
 HARDENING = 5.0
 PIVOT_SOFTNESS = (1e-6, 0.1)
+# Above this many supports, the active-set solver is quicker than hardening a second time.
+MANY_SUPPORTS = 200
 # With violators still coming, pivoting ends once at most this share of the free rows would change.
 NEARLY_EXACT = 0.03
 # Rows beyond the number of features that pivoting will try to hold on the margin.
@@ -66,6 +68,7 @@ class NewtonSolver:
         self._shortfall = np.ones(len(members))  # under the last solution, soft or exact
         self._violators = len(members.problem.y)
         self._few = FEW_VIOLATORS
+        self._hardened = False
 
     def resume(self, bound: Bound) -> Local:
         """Take up the solution that the first members' multipliers describe, and return it."""
@@ -87,12 +90,14 @@ class NewtonSolver:
         """A better solution of the working set, a witness of its overlap, or None for giving up."""
         try:
             supports = np.count_nonzero(self._multipliers)
-            guess = (self._multipliers > 0) | (self._shortfall > 0)
             if self._violators <= self._few * supports:
-                if local := self._pivot(guess):
+                if local := self._pivot((self._multipliers > 0) | (self._shortfall > 0)):
                     return local
                 self._few = HARDLY_ANY_VIOLATORS
+            if self._hardened and supports > MANY_SUPPORTS:
+                return None
             if self._violators <= HARDLY_ANY_VIOLATORS * supports:
+                self._hardened = True
                 return self._harden(may_overlap)
             return self._soften(may_overlap)
         except np.linalg.LinAlgError:
@@ -155,7 +160,8 @@ class NewtonSolver:
             if not is_free.any():
                 is_free[shortfall.argmax()] = True
             free = np.flatnonzero(is_free)
-            solve = solve_on_rows if len(free) <= len(w) + 1 else solve_on_features
+            # The rows' Gram matrix is already there, so it is the quicker even when somewhat larger.
+            solve = solve_on_rows if len(free) <= 1.4 * len(w) + 1 else solve_on_features
             goal_w, goal_b, multipliers = solve(members, free, 1 / sigma, 1.0)
             goal_shortfall = 1 - members.scores(goal_w, goal_b)
             changes = np.count_nonzero((goal_shortfall > 0) != is_free)

@@ -52,6 +52,9 @@ class WorkingSet:
         The second term has no effect on multipliers with Σa·y = 0, and keeps d + 1 rows independent.
         """
         known, size = len(self._gram), len(self)
+        if 16 * len(positions) ** 2 < (size - known) * size:  # too few to pay for all the others' products
+            z, y = self.z[positions], self.y[positions]
+            return z @ z.T + y[:, None] * y
         if known < size:
             gram = np.empty((size, size))
             gram[:known, :known] = self._gram
