@@ -119,21 +119,28 @@ def lower_bound(problem: Problem, w: Floats, b: float) -> LowerBound:
 def upper_bound(problem: Problem, indices: Indices, multipliers: Floats) -> UpperBound:
     """Half the distance between the hull points of multipliers ≥ 0, with some weight in each class."""
     y = problem.y[indices]
-    difference, magnitude, error = hull_difference(problem.rows.take(indices), y, normalise(multipliers, y))
-    distance = norm(difference)
-    hulls_meet = bool((np.abs(difference) + error <= WITNESS_ROUNDING * magnitude).all())
+    weights = multipliers / power_of_two(float(multipliers.max()))
+    # Normalising rounds the multipliers, so it is spared where the classes already weigh the same.
+    if abs(weights @ y) > 1e-12 * weights.sum():
+        weights = normalise(weights, y)
+    difference, magnitude, error = hull_difference(problem.rows.take(indices), y, weights)
+    extent = np.abs(difference) + error
+    distance = norm(extent)
+    hulls_meet = bool((extent <= WITNESS_ROUNDING * magnitude).all())
     # Rounded multipliers move P and N within the margin planes, so at right angles to P − N.
     drift = min(norm(WITNESS_ROUNDING * magnitude) / distance, 1.0) if distance else 1.0
     return UpperBound(distance / 2, hulls_meet, drift**2 / 2)
 
 
 def hull_difference(points: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """P − N for normalised weights, and for each column its Σλ|x| and a bound on its error."""
-    signed = weights * y
+    """P − N for weights with nearly equal class sums, and for each column its Σλ|x| and a bound on its error."""
+    signed, total = weights * y, math.fsum(weights.tolist()) / 2
     products = accurate_dot(points.T, signed)
-    # The class sums differ in their last bit, which a large offset in the data would magnify.
-    imbalance = math.fsum(signed.tolist())
-    return products.value - imbalance * (weights @ points / 2), products.magnitude, products.error
+    # Σλ·y·x = total·(P − N) + imbalance·(P + N) / 2, and a large offset in the data magnifies the second term.
+    imbalance = math.fsum(signed.tolist()) / total
+    difference = products.value - imbalance * (weights @ points / 2)
+    error = products.error + abs(imbalance) * (len(y) * EPS + abs(imbalance)) * products.magnitude
+    return difference / total, products.magnitude / total, error / total
 
 
 def normalise(multipliers: Floats, y: Floats) -> Floats:

@@ -14,7 +14,7 @@ from hyperrefine.labels import Label, Labels, as_labels, choose_classes
 from hyperrefine.rows import Rows
 from hyperrefine.rows.dense import DenseRows
 
-# Beyond this, sums of entries overflow and the entries of w fall out of float64's range.
+# Beyond this or its reciprocal, sums of entries or the entries of w fall out of float64's range.
 LARGEST_ENTRY = 1e290
 
 
@@ -44,6 +44,8 @@ class Problem:
         problem = cls(DenseRows(matrix), 2.0 * positive - 1.0, chosen, input_shape, selection)
         if not problem.rows.magnitude <= LARGEST_ENTRY:
             raise _unusable_entry(problem, matrix)
+        if 0 < problem.rows.magnitude < 1 / LARGEST_ENTRY:
+            raise InputError(f"every feature is below {1 / LARGEST_ENTRY:g} in size, so w would overflow; rescale them")
         return problem
 
     def row_numbers(self, indices: Indices) -> Indices:

@@ -14,7 +14,6 @@ from hyperrefine.certificate import (
     Certificate,
     LowerBound,
     lower_bound,
-    relative_gap,
     upper_bound,
     weighs_both_classes,
 )
@@ -95,6 +94,8 @@ def verify(
     certificate = Certificate(
         None if w is None else lower_bound(problem, w, b), weighed and upper_bound(problem, *weighed)
     )
+    if not math.isfinite(certificate.margin or 0.0):
+        raise InputError("b is so large beside w that the distances to the hyperplane overflow")
     faults = [invalid] if invalid else _false_claims(claimed, certificate, own_bound=claimed.support is None)
     if claimed.labels and claimed.labels != problem.labels:
         faults.append(f"the result is for the classes {tuple(claimed.labels)}, not {tuple(problem.labels)}")
@@ -115,7 +116,7 @@ def verify(
         not_separable=found[2],
         margin=certificate.margin,
         upper_bound=certificate.upper_bound,
-        gap=relative_gap(certificate.margin, certificate.upper_bound) if not found[2] else None,
+        gap=certificate.gap,
         floor=certificate.floor,
         angle_degrees=None if w is None or optimum is None else _angle(w, optimum),
         bound_from=weighed and ("solver" if claimed.support is None else "result"),

@@ -3,7 +3,9 @@
 import contextlib
 import io
 import math
+import threading
 import warnings
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -35,12 +37,8 @@ def solve(problem: Problem, indices: Indices, solver: str, clock: Clock, *, any_
     program = cp.Problem(cp.Minimize(0 if any_separator else cp.sum_squares(w)), [constraint])
     options = {"time_limit": max(clock.remaining, 1e-6)} if math.isfinite(clock.remaining) else {}
     # OSQP prints even when told not to, and it handles Ctrl-C itself, saying so only there.
-    with (
-        warnings.catch_warnings(action="ignore"),
-        contextlib.redirect_stdout(io.StringIO()) as printed,
-        contextlib.suppress(cp.SolverError, ValueError),
-    ):
-        program.solve(solver=solver.upper(), **options)
+    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()) as printed:
+        _interruptibly(lambda: program.solve(solver=solver.upper(), **options), (cp.SolverError, ValueError))
     if "interrupted" in printed.getvalue():
         raise KeyboardInterrupt
     if program.status is None:
@@ -53,6 +51,24 @@ def solve(problem: Problem, indices: Indices, solver: str, clock: Clock, *, any_
         # The objective is ‖w‖², not ½‖w‖².
         answer = answer._replace(multipliers=np.where(duals > NEGLIGIBLE * np.abs(duals).max(), duals / 2, 0.0))
     return answer
+
+
+def _interruptibly(work: Callable[[], object], expected: tuple[type[Exception], ...]) -> None:
+    """Work in another thread, since Python sees no Ctrl-C until Clarabel returns. Expected errors are dropped."""
+    errors: list[Exception] = []
+
+    def attempt() -> None:
+        try:
+            work()
+        except Exception as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=attempt, daemon=True)
+    thread.start()
+    while thread.is_alive():
+        thread.join(0.1)
+    if errors and not isinstance(errors[0], expected):
+        raise errors[0]
 
 
 def _usable(values: Floats | None) -> bool:

@@ -88,7 +88,11 @@ class BlockMethod:
         if self.current is None or settled:
             turned = centre(u, scores, self._problem.y, noise, among)
             # At the optimum the margin is flat, so only u itself is sure to have the right direction.
-            if turned and self.current and turned.separator.margin > self.current.separator.margin * (1 - 1e-9):
+            if (
+                turned
+                and self.current
+                and turned.separator.margin > self.current.separator.margin * (1 - 1e-9 - 4 * noise)
+            ):
                 self.current = turned
                 return 1.0
             if self.current is None:

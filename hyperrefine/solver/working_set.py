@@ -35,7 +35,7 @@ class WorkingSet:
         # Taken this way, the mean of a constant column is that constant exactly.
         self.anchor: Floats = points[0] + (points - points[0]).mean(axis=0) if anchor is None else anchor
         points -= self.anchor
-        self.unit = power_of_two(float(np.abs(points).max()))
+        self.unit = max(power_of_two(float(np.abs(points).max())), 2.0**-1000)  # so that 1 / unit is finite
         points *= (self.y / self.unit)[:, None]
         self.z = self._buffer = points
         self._gram = np.empty((0, 0))
