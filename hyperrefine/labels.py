@@ -76,14 +76,14 @@ def find_label(labels: NDArray[Any], wanted: Label) -> Label | None:
     if labels.dtype.kind == "U":
         target = str(wanted)
     elif isinstance(wanted, str):
-        target = {"true": True, "false": False}.get(wanted.lower(), parse_number(wanted))
+        target = {"true": True, "false": False}.get(wanted.lower(), _parse_number(wanted))
     if target is None:
         return None
     matches = labels == target
     return _plain(labels[matches.argmax()]) if matches.any() else None
 
 
-def parse_number(text: str) -> int | float | None:
+def _parse_number(text: str) -> int | float | None:
     for kind in (int, float):
         try:
             return kind(text)
@@ -104,7 +104,7 @@ def _distinct(labels: NDArray[Any]) -> str:
 
 def _rank(label: Label) -> tuple[float, str]:
     """Numbers compare as numbers, even when they are stored as text."""
-    number = parse_number(label) if isinstance(label, str) else label
+    number = _parse_number(label) if isinstance(label, str) else label
     return (math.inf if number is None or number != number else number, str(label))
 
 

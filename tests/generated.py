@@ -220,20 +220,30 @@ def judge(case, result):
         assert (case.margin or case.at_least or margin) <= RESOLVABLE * np.ptp(X, axis=0).max(), "unfinished"
 
 
+def solves(case, seed):
+    """Each way to the answer, as keywords for `refine`."""
+    yield {}
+    yield {"method": "paper"}
+    yield {"init": hyperrefine.feasible(case.X, case.y)}
+    rng = np.random.default_rng(seed)
+    yield {"init": (rng.standard_normal(case.X.shape[1]), rng.normal()), "method": rng.choice(["block", "paper"])}
+
+
 def main(count, first=0):
     outcomes, failures = Counter(), 0
     for seed in range(first, first + count):
         case = generate(seed)
-        for method in ("block", "paper"):
+        for way, keywords in enumerate(solves(case, seed)):
             result = None
             try:
-                result = hyperrefine.refine(case.X, case.y, method=method, time_limit=60)
+                result = hyperrefine.refine(case.X, case.y, time_limit=60, **keywords)
                 judge(case, result)
+                assert not hyperrefine.verify(case.X, case.y, result).faults
                 outcomes[str(result.status)] += 1
             except Exception as error:
                 failures += 1
-                print(f"seed {seed}, {case.kind} {case.X.shape}, {method}: {error!r}, {result}", flush=True)
-    print(f"{count:,} problems by both methods: {dict(outcomes)}, {failures} failures")
+                print(f"seed {seed}, {case.kind} {case.X.shape}, way {way}: {error!r}, {result}", flush=True)
+    print(f"{count:,} problems, each solved four ways: {dict(outcomes)}, {failures} failures")
     return failures > 0
 
 

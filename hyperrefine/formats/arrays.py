@@ -53,7 +53,7 @@ def _choose(shapes: Shapes, options: ReadOptions) -> tuple[str, str | None]:
     if len(pairs) == 1:
         return pairs[0]
     splits = sorted({"_".join(_role(x)[1]) for x, _ in pairs})
-    if len(splits) == len(pairs) > 1 and all(splits):
+    if len(splits) == len(pairs) > 1 and all(splits) and len({y for _, y in pairs}) == len(pairs):
         raise InputError(f"it holds several splits; choose one with --split: {listing(splits)}")
     raise InputError(f"name the features with --x-key and the labels with --y-key or --labels; {inventory}")
 

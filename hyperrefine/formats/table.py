@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from hyperrefine.errors import InputError
 from hyperrefine.formats.reading import Content, ReadOptions
 from hyperrefine.formats.table_cells import Cells, column_name, line_of_row, read_cells
-from hyperrefine.formats.table_layout import LABEL_NAMES, Layout, find_layout, is_number
-from hyperrefine.labels import find_label, listing, parse_number
+from hyperrefine.formats.table_layout import LABEL_NAMES, Layout, as_number, find_layout, is_number
+from hyperrefine.labels import find_label, listing
 
 HEAD_LINES = 100
 # A column of whole numbers with more values than this is not taken for the labels unless it is named so.
@@ -152,8 +152,8 @@ def _checked_labels(text: IO[str], cells: Cells, layout: Layout, column: int) ->
 def _typed(texts: list[str]) -> NDArray[Any]:
     """Numbers if all are, so that +1, 1 and 1.0 are one label; else booleans; else text."""
     if all(map(is_number, texts)):
-        numbers = np.array([parse_number(cell.replace(",", ".")) for cell in texts])
-        if numbers.dtype.kind != "O":
+        numbers = np.array([as_number(cell) for cell in texts])
+        if numbers.dtype.kind == "i" or np.abs(numbers).max() < 2**53:  # longer ones would merge as floats
             return numbers
     if all(cell.lower() in ("true", "false") for cell in texts):
         return np.array([cell.lower() == "true" for cell in texts])
@@ -165,7 +165,7 @@ def _restore_numbers(cells: Cells, columns: list[int]) -> bool:
     for j in columns:
         if not all(is_number(cell) and "," not in cell for cell in cells.texts[j]):
             return False
-        values = np.array(cells.texts[j], dtype=np.float64)
+        values = np.array([as_number(cell) for cell in cells.texts[j]], dtype=np.float64)
         if not np.isfinite(values).all() or (cells.decimal_comma and any("." in cell for cell in cells.texts[j])):
             return False
         cells.matrix[:, j] = values[cells.matrix[:, j].astype(np.intp)]

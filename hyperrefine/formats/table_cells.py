@@ -15,9 +15,9 @@ import numpy as np
 
 from hyperrefine.arithmetic import Floats
 from hyperrefine.errors import InputError
-from hyperrefine.formats.table_layout import Layout, is_number, split_rows
+from hyperrefine.formats.table_layout import Layout, as_number, is_number, split_rows
 
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 class Cells(NamedTuple):
@@ -85,10 +85,10 @@ def _read_by_row(text: IO[str], layout: Layout, as_text: Collection[int]) -> Cel
         cells += [""] * (layout.width - len(cells))
         for j, known in codes.items():
             cells[j] = str(known[cells[j]])
-        joined = "\0".join(cells)
+        joined = "\0".join(cells).replace("−", "-")  # a typeset minus
         marks.see(joined, cells, line)
         try:
-            row = np.array(joined.replace(",", ".").split("\0") if "," in joined else cells, dtype=np.float64)
+            row = np.array(joined.replace(",", ".").split("\0"), dtype=np.float64)
         except ValueError:
             row = np.full(1, np.nan)
         if "_" in joined or len(row) != layout.width or not np.isfinite(row).all():
@@ -125,10 +125,11 @@ class _DecimalMarks:
 
 
 def _bad_cell(cells: list[str], line: int, layout: Layout) -> InputError:
-    column = next(j for j, cell in enumerate(cells) if not is_number(cell) or math.isinf(float(cell.replace(",", "."))))
+    column = next(j for j, cell in enumerate(cells) if not is_number(cell) or math.isinf(as_number(cell)))
     cell, place = cells[column], f"line {line}, {column_name(layout, column)}"
     if not cell:
         return InputError(f"{place} is empty")
     return InputError(
-        f"{place} holds {cell[:40]!r}, which is not a finite number; mend it, or leave the column out with --drop"
+        f"{place} holds {cell[:40]!r}, which is not a finite number; "
+        "mend it, leave the column out with --drop, or make it the labels with --label"
     )

@@ -13,7 +13,7 @@ SEPARATORS = ("\t", ";", ",", "|", " ")  # on a tie the first wins; " " stands f
 LABEL_NAMES = ("label", "class", "target", "labels")
 SAMPLE_LINES = 12  # data lines that the separator is judged on
 
-_NUMBER = re.compile(r"[+-]?(\d+([.,]\d+|\.)?|[.,]\d+)([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+|\.)?|[.,]\d+)([eE][-+−]?\d+)?")
 
 
 class Layout(NamedTuple):
@@ -49,6 +49,12 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
+
+
+def as_number(cell: str) -> int | float:
+    """The value of a cell that `is_number`."""
+    plain = cell.replace(",", ".").replace("−", "-")
+    return int(plain) if plain.lstrip("+-").isdecimal() and len(plain) < 19 else float(plain)
 
 
 class _Line(NamedTuple):

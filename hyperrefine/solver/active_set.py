@@ -104,7 +104,7 @@ class ActiveSetSolver:
             rise = float(w_rate @ w_rate)
 
             size = 1 + float(np.abs(rates).sum())
-            if may_overlap and rise <= (DEPENDENT * size) ** 2 and rates.min() > -DEPENDENT * size:
+            if may_overlap and np.sqrt(rise) <= DEPENDENT * size and rates.min() > -DEPENDENT * size:
                 indices = self.members.indices[np.append(self._supports, position)]
                 if witness := find_witness(self.members.problem, indices, np.append(rates, 1.0), careful=True):
                     return witness

@@ -75,7 +75,7 @@ class NewtonSolver:
         members = self.members
         weights = np.zeros(len(members))
         weights[: len(bound.indices)] = bound.multipliers
-        scale = members.unit**2 / bound.value**2 / 2  # makes the supports score 1 on average
+        scale = (members.unit / bound.value) ** 2 / 2  # makes the supports score 1 on average
         w = scale * (weights @ members.z)
         b = -float(weights * members.y @ (members.z @ w)) / 2
         self._multipliers = scale * weights

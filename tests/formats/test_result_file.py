@@ -1,0 +1,46 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import hyperrefine
+from hyperrefine.formats.result_file import dumps, loads
+from tests.conftest import EIGHT_X, EIGHT_Y
+
+STORED = Path(__file__).with_name("stored")
+
+
+def test_floats_round_trip_exactly(tmp_path):
+    result = hyperrefine.refine(EIGHT_X / 7, EIGHT_Y)
+    hyperrefine.save(result, tmp_path / "h.json")
+    again = hyperrefine.load(tmp_path / "h.json")
+    assert np.array_equal(again.w, result.w)
+    assert np.array_equal(again.support.multipliers, result.support.multipliers)
+    assert (again.b, again.margin, again.status) == (result.b, result.margin, "optimal")
+
+
+@pytest.mark.parametrize("name", ["optimal", "not_separable"])
+def test_a_stored_file_of_format_1_opens_whole(name):
+    content = (STORED / f"{name}.json").read_bytes()
+    assert json.loads(dumps(loads(content, name))) == json.loads(content)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ('{"w": [1, 2', "not valid JSON"),
+        ("[1, 2]", "must be a result"),
+        ('{"b": 1}', 'no "w"'),
+        ('{"w": [1, NaN], "b": 0}', '"w" must be'),
+        ('{"w": [[1, 2], [3, 4]], "b": 0}', '"w" must be'),
+        ('{"w": [1], "b": "0"}', '"b" must be'),
+        ('{"w": [1], "b": 0, "support": {"rows": [0.5], "multipliers": [1]}}', '"support" must be'),
+        ('{"w": [1], "b": 0, "data": 3}', '"data" must be'),
+        ('{"format": "hyperrefine/2"}', "this release reads"),
+    ],
+)
+def test_a_broken_file_says_what_is_wrong(text, message):
+    with pytest.raises(hyperrefine.InputError, match=f"h.json.*{message}"):
+        loads(text.encode(), "h.json")

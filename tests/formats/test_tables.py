@@ -1,0 +1,140 @@
+import gzip
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hyperrefine import InputError
+from hyperrefine.formats.dataset import Source, load_dataset
+from hyperrefine.formats.reading import ReadOptions
+
+CLEAN = "width,depth,label\n0.5,-2.25,0\n1.5,4,0\n-2,3.125,0\n4,1.5,1\n6.75,5,1\n7,-2,1\n"
+ROWS = [[0.5, -2.25], [1.5, 4], [-2, 3.125], [4, 1.5], [6.75, 5], [7, -2]]
+BODY = CLEAN.partition("\n")[2]
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("tables") / "data.csv"
+
+    def read(content, **options):
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return load_dataset(Source(str(path)), ReadOptions(**options))
+
+    return read
+
+
+def rows_of(dataset):
+    return dataset.problem.rows.take(np.arange(len(dataset.problem.y))).tolist()
+
+
+def each_line(change, text=CLEAN):
+    return "".join(change(number, line) + "\n" for number, line in enumerate(text.splitlines()))
+
+
+def each_cell(change, text=CLEAN):
+    return re.sub(r"[^,\n]+", lambda cell: change(cell[0]), text)
+
+
+FORMS = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "aligned with spaces": each_cell(lambda cell: cell.rjust(8)).replace(",", ""),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "decimal commas with tabs": CLEAN.replace(",", "\t").replace(".", ","),
+    "quoted decimal commas": each_cell(lambda cell: f'"{cell}"').replace(".", ","),
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "spaces and quotes": each_cell(lambda cell: f' "{cell}"'),
+    "typeset minus": CLEAN.replace("-", "−"),
+    "title": "Survey 2024,,\nrows,6\n\n" + CLEAN,
+    "comments": "# made on 3 May\n" + CLEAN.replace("\n4,", "\n# the rest\n4,"),
+    "header as a comment": "# " + CLEAN,
+    "no header": BODY,
+    "title and no header": "Survey\n" + BODY,
+    "blank rows": CLEAN.replace("\n4,", "\n\n,,\n4,") + ",,\n\n",
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "capitals": CLEAN.upper(),
+    "label first": each_line(lambda _, line: ",".join(np.roll(line.split(","), 1))),
+    "label by its values": CLEAN.replace("width,depth,label", "x,y,group"),
+    "label spelt three ways": CLEAN.replace("1.5,1\n", "1.5,+1\n").replace(",5,1\n", ",5,1.0\n"),
+    "words as labels": CLEAN.replace("label", "kind").replace(",0\n", ",decoy\n").replace(",1\n", ",target\n"),
+    "words and no header": BODY.replace(",0\n", ",target\n").replace(",1\n", ",victim\n"),
+    "pandas row numbers": each_line(lambda i, line: f"{i - 1 if i else ''},{line}"),
+    "pandas column numbers": CLEAN.replace("width,depth", "0,1"),
+    "R row names": each_line(lambda i, line: f'"{i}",{line}' if i else line).replace(",", " "),
+    "id column": each_line(lambda i, line: f"{f'r{i}' if i else 'ID'},{line}"),
+    "gzip": gzip.compress(CLEAN.encode()),
+}
+
+
+@pytest.mark.parametrize("content", FORMS.values(), ids=FORMS)
+def test_a_table_as_people_save_it(read, content):
+    dataset = read(content)
+    assert rows_of(dataset) == ROWS
+    assert dataset.problem.y.tolist() == [-1, -1, -1, 1, 1, 1]
+
+
+FAULTS = {
+    "empty": ("", "empty"),
+    "header alone": ("a,b,label\n", "no rows"),
+    "NaN": (CLEAN.replace("6.75", "NaN"), "line 6, column width holds 'NaN'"),
+    "overflow": (CLEAN.replace("3.125", "1e999"), "line 4, column depth"),
+    "faulty first row": (CLEAN.replace("0.5,-2.25", "NA,NA"), "line 2, column width"),
+    "faulty first row, no header": (BODY.replace("0.5", "?"), "line 1, column 1"),
+    "spreadsheet error": (CLEAN.replace("\n4,", "\n#N/A,"), "line 5, column width"),
+    "missing label": (CLEAN.replace(",5,1", ",5,"), "line 6, column label is empty"),
+    "long row": (CLEAN.replace(",5,1", ",5,1,9"), "line 6 has 4 cells"),
+    "cut short": (CLEAN[:-5], "line 7"),
+    "text column": (each_line(lambda i, line: f"{line},{'ok' if i else 'note'}"), "column note .* --drop"),
+    "two decimal marks": (CLEAN.replace(",", ";").replace("6.75", "6,75"), "both commas and points"),
+    "thousands or decimals": ("a\tb\tlabel\n1,250\t2\t0\n3,500\t4\t1\n", "decimals or thousands"),
+    "two possible labels": ("a,b,c\n0,5,0\n1,6,0\n0,7,1\n1,8,1\n", "column a or column c .* --label"),
+    "three classes": (CLEAN + "9,9,2\n", r"\(0, 1, 2\); choose two with --classes"),
+    "unnamed counter": (each_line(lambda i, line: f"{i},{line}", BODY), "counts the rows"),
+    "row or header": ("0,1,2\n" + BODY, "--header or --no-header"),
+    "other encoding": (CLEAN.replace("width", "Größe").encode("cp1252"), "--encoding"),
+    "damaged gzip": (gzip.compress(CLEAN.encode())[:-20], "cut short"),
+}
+
+
+@pytest.mark.parametrize(("content", "message"), FAULTS.values(), ids=FAULTS)
+def test_a_fault_is_named_with_its_place(read, content, message):
+    with pytest.raises(InputError, match=rf"data\.csv: .*{message}"):
+        read(content)
+
+
+def test_the_options_that_settle_a_doubt(read):
+    assert rows_of(read(CLEAN.encode("utf-16"), encoding="utf-16")) == ROWS
+    assert rows_of(read("0,1,2\n" + BODY, header=True)) == ROWS
+    assert rows_of(read(CLEAN, columns=["depth", "1"])) == [row[::-1] for row in ROWS]
+    assert rows_of(read(CLEAN, drop=["Depth"])) == [row[:1] for row in ROWS]
+    assert rows_of(read("a,b,c\n0,5,0\n1,6,0\n0,7,1\n", label="a")) == [[5, 0], [6, 0], [7, 1]]
+
+
+def test_a_row_number_column_is_reported_and_can_be_picked(read):
+    assert "numbers the rows" in read(FORMS["pandas row numbers"]).notes[0]
+    assert rows_of(read(FORMS["pandas row numbers"], columns=["1"])) == [[i] for i in range(6)]
+
+
+def test_a_measurement_named_index_stays(read):
+    assert rows_of(read(CLEAN.replace("width", "index"))) == ROWS
+
+
+def test_labels_in_their_own_file(read, tmp_path):
+    Path(labels := str(tmp_path / "y.txt")).write_text("kind\nb\nb\nb\na\na\na\n")
+    dataset = read(each_line(lambda _, line: line[:-2], BODY), labels=labels)
+    assert (rows_of(dataset), dataset.problem.y.tolist()) == (ROWS, [1, 1, 1, -1, -1, -1])
+
+
+@given(
+    values=st.lists(st.floats(-1e200, 1e200).filter(lambda x: abs(x) > 1e-200), min_size=8, max_size=8),
+    separator=st.sampled_from(",;\t |"),
+)
+def test_floats_arrive_exactly(read, values, separator):
+    rows = np.reshape(values, (4, 2)).tolist()
+    lines = [["a", "b", "class"], *([*map(repr, row), str(i % 2)] for i, row in enumerate(rows))]
+    assert rows_of(read("\n".join(map(separator.join, lines)))) == rows

@@ -1,0 +1,28 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hyperrefine.arithmetic import EPS, accurate_dot, norm
+from tests.generated import fractions
+
+
+@given(seed=st.integers(0, 2**32), width=st.integers(1, 300), spread=st.sampled_from([0, 3, 30]))
+def test_accurate_dot_stays_within_its_own_error_bound(seed, width, spread):
+    rng = np.random.default_rng(seed)
+    matrix, v = (
+        rng.standard_normal(shape) * 10 ** rng.uniform(-spread, spread, shape) for shape in ((3, width), width)
+    )
+    offset = -float(matrix[0] @ v)  # the first sum cancels down to its rounding error
+    products = accurate_dot(matrix, v, offset)
+    exact = fractions(matrix) @ fractions(v) + Fraction(offset)
+    errors = np.abs((fractions(products.value) - exact).astype(float))
+    assert (errors <= products.error + 2 * EPS * np.abs(products.value)).all()
+    assert (products.error < EPS * products.magnitude / 100).all()
+
+
+@pytest.mark.parametrize("unit", [0.0, 1e-300, 1.0, 1e300])
+def test_norm_at_any_scale(unit):
+    assert norm(np.array([3.0, -4.0]) * unit) == pytest.approx(5 * unit, rel=1e-15, abs=0)

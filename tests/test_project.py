@@ -1,0 +1,64 @@
+"""The layout and the manual."""
+
+import ast
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+import typer
+
+from hyperrefine.cli.commands import app
+from tests.conftest import ROOT, SAMPLES
+
+# Each imports only from those after it.
+LAYERS = ["__main__", "cli", "__init__", "verification", "api", "formats", "baselines", "solver", "exact", "overlap"]
+LAYERS += ["certificate", "problem", "result", "labels", "rows", "arithmetic", "errors"]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def test_imports_run_one_way():
+    for path in (ROOT / "hyperrefine").rglob("*.py"):
+        layer = path.relative_to(ROOT).parts[1].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            for name in [node.module] if isinstance(node, ast.ImportFrom) else names:
+                package, imported, *_ = [*name.split("."), "__init__"]
+                assert package not in ("typer", "rich") or layer == "cli", path
+                assert package != "hyperrefine" or LAYERS.index(imported) >= LAYERS.index(layer), (path, name)
+
+
+def test_the_main_job_loads_no_slow_library():
+    command = [sys.executable, "-X", "importtime", "-m", "hyperrefine", "refine", SAMPLES / "mnist_test_4_6.npz"]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = set(re.findall(r"\| +(\w+)$", log, re.MULTILINE))
+    assert "numpy" in loaded
+    assert not loaded & {"scipy", "cvxpy", "h5py", "rich"}
+
+
+def test_every_command_and_option_is_documented():
+    manual = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    for name, command in typer.main.get_command(app).commands.items():
+        assert f"## `{name}`" in manual
+        for flag in (flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")):
+            assert f"`{flag}" in manual
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run(run, page, tmp_path):
+    shutil.copytree(SAMPLES, tmp_path / "sample_data")
+    for line in "".join(blocks(page, "sh")).splitlines():
+        if line.startswith("hyperrefine ") and "sample_data" in line:
+            line, _, comment = line.partition("#")
+            piped = ""
+            for command in line.split("|"):
+                outcome = run(*shlex.split(command)[1:], stdin=piped)
+                piped = outcome.out
+            assert outcome.code == (1 if "exit 1" in comment else 0), line
+    exec("\n".join(blocks(page, "python")), {})
