@@ -5,7 +5,7 @@ from hyperrefine.errors import InputError
 from hyperrefine.formats.result_file import load, save
 from hyperrefine.problem import Problem
 from hyperrefine.result import Interrupted, Result, Status
-from hyperrefine.solver.driver import Progress
+from hyperrefine.solver.settings import Progress
 from hyperrefine.verification import Report, verify
 
 __version__ = "0.1.0"

@@ -9,7 +9,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from hyperrefine.solver.driver import Progress
+from hyperrefine.solver.settings import Progress
 
 SHOWN = 15  # the latest iterations
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hyperrefine.cli.messages import say
 from hyperrefine.formats.files import explaining
-from hyperrefine.solver.driver import Progress
+from hyperrefine.solver.settings import Progress
 
 TRACED = ("iteration", "margin", "upper_bound", "active", "alpha", "seconds")
 # Each column's heading, field, format and width

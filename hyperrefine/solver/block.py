@@ -49,8 +49,7 @@ class BlockMethod:
 
     def __iter__(self) -> Iterator[Step]:
         fast = NewtonSolver(WorkingSet(self._problem, self._first_rows()), self._clock, self._slack)
-        resumable = self._bound is not None and self._bound.value > 1e-6 * fast.members.unit
-        yield from self._iterate(fast, fast.resume(self._bound) if resumable and self._bound else None, PATIENCE)
+        yield from self._iterate(fast, self._bound and fast.resume(self._bound), PATIENCE)
         yield from self.exact_steps(fast.members.indices)
 
     def exact_steps(self, indices: Indices) -> Iterator[Step]:
@@ -71,10 +70,9 @@ class BlockMethod:
             scores = local.plane.scan(self._problem)
             newcomers, violators = self._newcomers(solver.members, scores, local)
             settled = local.exact and not violators
-            sides = self._problem.y[newcomers]
-            # The lowest outside rows hold the nearest of each class that they hold any of.
-            among = np.append(solver.members.indices, newcomers) if abs(sides.sum()) < len(sides) else None
-            alpha = self._advance(local.plane.w, scores, among, local.noise, settled)
+            alpha = self._advance(
+                local.plane.w, scores, self._shortlist(solver.members, newcomers), local.noise, settled
+            )
             yield Step(self.current and self.current.separator, local.bound, len(solver.members), alpha, settled)
             if settled:
                 return
@@ -85,19 +83,14 @@ class BlockMethod:
 
     def _advance(self, u: Floats, scores: Floats, among: Indices | None, noise: float, settled: bool) -> float | None:
         """Move the current hyperplane toward u, and return α."""
-        if self.current is None or settled:
-            turned = centre(u, scores, self._problem.y, noise, among)
-            # At the optimum the margin is flat, so only u itself is sure to have the right direction.
-            if (
-                turned
-                and self.current
-                and turned.separator.margin > self.current.separator.margin * (1 - 1e-9 - 4 * noise)
-            ):
-                self.current = turned
-                return 1.0
-            if self.current is None:
-                self.current = turned
-                return None
+        if self.current is None:
+            self.current = centre(u, scores, self._problem.y, noise, among)
+            return None
+        # At the optimum the margin is flat to rounding, so only u itself is sure to have the right direction.
+        last = centre(u, scores, self._problem.y, noise, among) if settled else None
+        if last and last.separator.margin > self.current.separator.margin * (1 - 10 * self._slack - 4 * noise):
+            self.current = last
+            return 1.0
         self.current, alpha = rotate(self.current, u, scores, self._problem.y)
         return alpha
 
@@ -110,6 +103,11 @@ class BlockMethod:
         violators = int(np.count_nonzero(nearness < 1 - max(self._slack, local.noise)))
         supports = len(local.bound.indices) if local.bound else 0
         return indices[lowest(nearness, block_size(self._problem, supports))], violators
+
+    def _shortlist(self, members: WorkingSet, newcomers: Indices) -> Indices | None:
+        """A few rows that include the lowest of each class, if the newcomers are from both."""
+        sides = self._problem.y[newcomers]
+        return np.append(members.indices, newcomers) if abs(sides.sum()) < len(sides) else None
 
     def _with_nearest(self, newcomers: Indices, members: WorkingSet) -> Indices:
         nearest = () if self.current is None else self.current.separator.nearest

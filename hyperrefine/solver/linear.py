@@ -6,7 +6,7 @@ from hyperrefine.arithmetic import Floats, Indices
 from hyperrefine.solver.working_set import WorkingSet
 
 # NumPy has no triangular solve. Up to this size its general solve is as quick as Cholesky and substitution.
-SMALL_SYSTEM = 150
+SMALL_SYSTEM = 190
 # Rows that a back substitution takes at a time.
 STRIDE = 40
 

@@ -70,11 +70,11 @@ class NewtonSolver:
         self._few = FEW_VIOLATORS
         self._hardened = False
 
-    def resume(self, bound: Bound) -> Local:
-        """Take up the solution that the first members' multipliers describe, and return it."""
-        members = self.members
-        weights = np.zeros(len(members))
-        weights[: len(bound.indices)] = bound.multipliers
+    def resume(self, bound: Bound) -> Local | None:
+        """Take up the solution that these multipliers of the members describe, unless its margin is too thin."""
+        members, weights = self.members, bound.multipliers
+        if not bound.value > members.unit * LAST_PENALTY**-0.5:
+            return None
         scale = (members.unit / bound.value) ** 2 / 2  # makes the supports score 1 on average
         w = scale * (weights @ members.z)
         b = -float(weights * members.y @ (members.z @ w)) / 2

@@ -16,7 +16,7 @@ def random_problem(n, d, seed=0):
 
 
 @pytest.mark.parametrize("solve", [solve_on_rows, solve_on_features])
-@pytest.mark.parametrize("size", [30, 200])
+@pytest.mark.parametrize("size", [30, 240])
 def test_each_linear_solve_meets_the_optimality_conditions(solve, size):
     members, free = WorkingSet(random_problem(250, 90), np.arange(250)), np.arange(size)
     w, b, multipliers = solve(members, free, 0.1, 1.0)
