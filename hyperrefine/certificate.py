@@ -40,7 +40,12 @@ class LowerBound(NamedTuple):
 class UpperBound(NamedTuple):
     margin: float
     hulls_meet: bool
-    floor: float  # the share that rounding the multipliers may add
+    drift: float  # how far rounding the multipliers may move P − N
+
+    @property
+    def floor(self) -> float:
+        """The share that the drift may add. It is within the margin planes, so at right angles to P − N."""
+        return min(self.drift / (2 * self.margin), 1.0) ** 2 / 2 if self.margin else 1.0
 
 
 class Certificate(NamedTuple):
@@ -125,11 +130,8 @@ def upper_bound(problem: Problem, indices: Indices, multipliers: Floats) -> Uppe
         weights = normalise(weights, y)
     difference, magnitude, error = hull_difference(problem.rows.take(indices), y, weights)
     extent = np.abs(difference) + error
-    distance = norm(extent)
     hulls_meet = bool((extent <= WITNESS_ROUNDING * magnitude).all())
-    # Rounded multipliers move P and N within the margin planes, so at right angles to P − N.
-    drift = min(norm(WITNESS_ROUNDING * magnitude) / distance, 1.0) if distance else 1.0
-    return UpperBound(distance / 2, hulls_meet, drift**2 / 2)
+    return UpperBound(norm(extent) / 2, hulls_meet, norm(WITNESS_ROUNDING * magnitude))
 
 
 def hull_difference(points: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:

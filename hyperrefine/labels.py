@@ -21,8 +21,11 @@ class Labels(NamedTuple):
 
 def as_labels(y: ArrayLike) -> NDArray[Any]:
     """A vector of booleans, finite numbers or strings, from a vector, a column or one-hot rows."""
+    refuse_masked(y, "labels")
     try:
         labels = np.asarray(y)
+        if labels.dtype.kind == "U" and not isinstance(y, np.ndarray):
+            labels = np.asarray(y, dtype=object)  # or NumPy would make text of a NaN among words
     except ValueError:
         raise InputError("the labels must be one value a row") from None
     if labels.ndim == 2 and 1 in labels.shape:
@@ -39,6 +42,11 @@ def as_labels(y: ArrayLike) -> NDArray[Any]:
         row = int(np.isfinite(labels).argmin())
         raise InputError(f"the label of row {row} (counting from 0) is {labels[row]}")
     return labels
+
+
+def refuse_masked(array: ArrayLike, name: str) -> None:
+    if hasattr(array, "mask") and isinstance(array, np.ma.MaskedArray) and np.any(array.mask):
+        raise InputError(f"the {name} have masked entries; fill them in or leave those rows out")
 
 
 def choose_classes(labels: NDArray[Any], wanted: Sequence[Label] | None) -> Labels:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hyperrefine.arithmetic import Floats, Indices, Mask
 from hyperrefine.errors import InputError
-from hyperrefine.labels import Label, Labels, as_labels, choose_classes
+from hyperrefine.labels import Label, Labels, as_labels, choose_classes, refuse_masked
 from hyperrefine.rows import Rows
 from hyperrefine.rows.dense import DenseRows
 
@@ -63,8 +63,7 @@ def as_matrix(X: ArrayLike) -> NDArray[Any]:
     """X as a real (n, d) array, not copied where it already is one."""
     if hasattr(X, "tocsr"):
         raise InputError("sparse matrices are not supported; pass X.toarray()")
-    if hasattr(X, "mask") and isinstance(X, np.ma.MaskedArray) and np.any(X.mask):
-        raise InputError("the features have masked entries; fill them in or leave those rows out")
+    refuse_masked(X, "features")
     try:
         matrix = np.asarray(X)
         if matrix.dtype.kind == "O":

@@ -148,16 +148,16 @@ def _false_claims(claimed: Result, certificate: Certificate, *, own_bound: bool)
     faults = []
     allowed = FIGURE_TOL + (certificate.floor or 0.0)
     proved = certificate.status(claimed.tol if claimed.tol is not None else DEFAULT_TOL)
-    # At an overlap the bound is rounding error, and no two ways of summing need agree on it.
-    names = () if proved is Status.NOT_SEPARABLE and claimed.w is None else ("margin", "upper_bound", "gap", "floor")
-    for name in names:
+    # At an overlap the bound is all rounding error, on which no two ways of summing need agree.
+    noise = certificate.upper.drift if certificate.upper and proved is Status.NOT_SEPARABLE else 0.0
+    for name in ("margin", "upper_bound", "gap", "floor"):
         stated, true = getattr(claimed, name), getattr(certificate, name)
         if stated is None or (own_bound and name in ("gap", "floor")):
             continue
         if true is not None:
             # A bound that came without multipliers may be loose, but no true one is below the best margin.
             difference = true - stated if own_bound and name == "upper_bound" else abs(true - stated)
-            if difference <= allowed * (1.0 if name in ("gap", "floor") else abs(true)):
+            if difference <= allowed * (1.0 if name in ("gap", "floor") else abs(true)) + noise:
                 continue
         faults.append(f"the stated {name} is {stated!r}, but the data gives {'none' if true is None else repr(true)}")
 
@@ -167,6 +167,8 @@ def _false_claims(claimed: Result, certificate: Certificate, *, own_bound: bool)
         upheld = claimed.status in (None, Status.UNDECIDED, proved)
     if not upheld:
         faults.append(f"the stated status is {claimed.status}, but the certificate gives {proved}")
+    if claimed.status is Status.NOT_SEPARABLE and claimed.w is not None:
+        faults.append("the stated status is not_separable, yet there is a hyperplane")
     return faults
 
 

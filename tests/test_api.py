@@ -152,6 +152,8 @@ def test_any_memory_layout_and_the_input_is_never_written(layout):
         ({"y": range(8)}, "classes="),
         ({"y": [0] * 7 + [np.nan]}, "row 7"),
         ({"y": ["a"] * 7 + [None]}, "row 7"),
+        ({"y": ["a"] * 7 + [np.nan]}, "row 7"),
+        ({"y": np.ma.masked_equal(EIGHT_Y, 1)}, "masked"),
         ({"classes": (0, 2)}, "no row has the label 2"),
         ({"classes": (1, 1)}, "must differ"),
         ({"init": ([1, 2, 3], 0)}, "3 weights but the data has 2"),

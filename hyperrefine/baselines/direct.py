@@ -28,6 +28,8 @@ def solve_whole(problem: Problem, solver: str, settings: Settings) -> Result:
         indices = np.flatnonzero(answer.multipliers)
         support = Support(problem.row_numbers(indices), answer.multipliers[indices])
         upper = upper_bound(problem, indices, support.multipliers)
+    if Certificate(lower, upper).status(settings.tol) is Status.NOT_SEPARABLE:
+        lower, answer = None, answer._replace(w=None, b=None)
     settings = settings._replace(about={**settings.about, "verdict": answer.verdict, "finished": False})
     return certified(problem, Certificate(lower, upper), (answer.w, answer.b), support, settings, answer.iterations)
 

@@ -47,17 +47,19 @@ def verdict(report: Report) -> list[str]:
     elif report.separates:
         finding = f"the hyperplane separates every row but is not proved optimal: {_bounds(report)}"
     elif report.not_separable:
-        finding = "the classes' convex hulls meet, so no hyperplane separates them"
+        finding = "the classes' convex hulls meet, to within float64 rounding, so no hyperplane separates them"
     elif report.margin is None:
         finding = "there is neither a hyperplane nor a proof of overlap"
     else:
         finding = "the hyperplane does not separate the classes"
-    lines = [f"{'verified' if report.holds else f'FAILED (expected {report.expect})'}: {finding}."]
+    faults = [f"FAILED: {fault}." for fault in report.faults]
+    lead = "verified:" if report.holds else "On the data as it is," if faults else f"FAILED (expected {report.expect}):"
+    lines = [*faults, f"{lead} {finding}."]
     if len(rows := report.offending_rows):
         lines.append(f"Not separated: {_count(len(rows), 'row')} ({listing(rows.tolist())}).")
     if report.angle_degrees is not None and not report.optimal:
         lines.append(f"It is {report.angle_degrees:.3g} degrees from the optimal direction.")
-    return lines + [f"Fault: {fault}." for fault in report.faults]
+    return lines
 
 
 def _bounds(figures: Result | Report) -> str:

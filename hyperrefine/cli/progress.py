@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from hyperrefine.cli.messages import say
-from hyperrefine.formats.files import explaining
+from hyperrefine.formats.files import explaining, is_stream
 from hyperrefine.solver.settings import Progress
 
 TRACED = ("iteration", "margin", "upper_bound", "active", "alpha", "seconds")
@@ -69,7 +69,7 @@ def _tracing(path: Path) -> Iterator[Callable[[Progress], None]]:
 
     def write(text: str) -> None:
         nonlocal started
-        with explaining("write", path), path.open("a" if started else "w", encoding="utf-8") as file:
+        with explaining("write", path), path.open("a" if started or is_stream(path) else "w", encoding="utf-8") as file:
             file.write(text)
         started = True
 

@@ -14,7 +14,7 @@ from hyperrefine.cli.inputs import Inputs, is_result, open_inputs, read_result, 
 from hyperrefine.cli.progress import watching
 from hyperrefine.errors import InputError
 from hyperrefine.formats.dataset import Source
-from hyperrefine.formats.files import check_writable, explaining, write_atomically
+from hyperrefine.formats.files import check_writable, explaining, would_replace, write_atomically
 from hyperrefine.formats.reading import ReadOptions
 from hyperrefine.formats.result_file import dump_document, dumps
 from hyperrefine.result import Interrupted, Result, Status
@@ -79,21 +79,20 @@ def run_verify(
     _check_inputs(data, result, reading.labels)
     source = None if data is None else Source(data)
     if result is None and source and (source.path is None or is_result(source)):
-        earlier = read_result(source)
-        source = None
+        result_source, source = source, None
     else:
         _check_inputs(data, result or "-", reading.labels)
-        earlier = read_result(Source(result or "-"))
+        result_source = Source(result or "-")
+    earlier = read_result(result_source)
     source = source or recorded_source(earlier)
-    _check_output(output, data, result, source.location, reading.labels)
+    _check_output(output, data, result_source.path or "-", source.location, reading.labels)
     inputs = open_inputs(source, reading, earlier, judging=True)
     _protect(output, inputs.dataset.record["options"].get("labels"))
     _introduce(inputs, quiet)
 
     report = check(inputs.dataset.problem, None, inputs.earlier)
-    if inputs.changed:
-        fault = "the data has changed since the result was written"
-        report = dataclasses.replace(report, holds=False, faults=(fault, *report.faults))
+    if inputs.faults:
+        report = dataclasses.replace(report, holds=False, faults=inputs.faults + report.faults)
     fields = {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in vars(report).items()}
     _write(dump_document(fields), output)
     if not quiet:
@@ -123,11 +122,8 @@ def _check_output(path: Path | None, *others: str | Path | None) -> None:
 
 
 def _protect(path: Path | None, *others: str | Path | None) -> None:
-    if path is None or (path.exists() and not path.is_file()):
-        return
-    for other in map(Path, filter(None, others)):
-        if path.resolve() == other.resolve() or (path.exists() and other.exists() and path.samefile(other)):
-            raise InputError(f"cannot write {path}: this command already uses that file")
+    if path and any(would_replace(path, other) for other in filter(None, others)):
+        raise InputError(f"cannot write {path}: this command already uses that file")
 
 
 def _write(text: str, output: Path | None) -> None:

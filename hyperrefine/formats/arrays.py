@@ -49,7 +49,8 @@ def _choose(shapes: Shapes, options: ReadOptions) -> tuple[str, str | None]:
         if not pairs:  # the names do not say, but the shapes may leave one choice
             ys = ys or [name for name in names if _is_vector(shapes[name]) and name not in xs]
             xs = xs or [name for name in tables if name not in ys]
-            pairs = [(x, y) for x in xs for y in ys if shapes[x][:1] == shapes[y][:1] or len(xs) == len(ys) == 1]
+            pairs = [(x, y) for x in xs for y in ys if (x_key and y_key) or not _in_other_splits(x, y)]
+            pairs = pairs if len(pairs) == 1 else [(x, y) for x, y in pairs if y and shapes[x][:1] == shapes[y][:1]]
     if len(pairs) == 1:
         return pairs[0]
     splits = sorted({"_".join(_role(x)[1]) for x, _ in pairs})
@@ -72,6 +73,11 @@ def _role(name: str) -> tuple[str | None, list[str]]:
         if known.intersection(words):
             return role, _words(group) + [word for word in words if word not in LABEL_WORDS | FEATURE_WORDS]
     return None, _words(name)
+
+
+def _in_other_splits(x: str, y: str) -> bool:
+    (x_role, x_split), (y_role, y_split) = _role(x), _role(y)
+    return bool(x_role and y_role and x_split and y_split and x_split != y_split)
 
 
 def _is_vector(shape: tuple[int, ...]) -> bool:

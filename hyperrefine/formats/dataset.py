@@ -49,7 +49,9 @@ class Source:
 
     @cached_property
     def _streamed(self) -> bytes:
-        return self.path.read_bytes() if self.path else sys.stdin.buffer.read()
+        if self.path:
+            return self.path.read_bytes()
+        return sys.stdin.buffer.read() if sys.stdin else b""
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -82,7 +84,7 @@ def load_dataset(source: Source, options: ReadOptions, earlier: Labels | None = 
         with _reading(label_source) as file:
             y = _read_labels(file, options, len(content.X))
         fingerprints["labels_fingerprint"] = label_source.fingerprint
-        options = options._replace(labels=label_source.location)
+        options = options._replace(labels=label_source.location or "-")
     with _naming(source):
         if y is None:
             raise InputError("it holds one array; give the labels with --labels FILE")

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from hyperrefine.errors import InputError
 
+STDIN, STDOUT, STDERR = range(3)
+
 
 @contextmanager
 def explaining(action: str, path: Path | str) -> Iterator[None]:
@@ -29,8 +31,8 @@ def check_writable(path: Path) -> None:
             raise InputError(f"cannot write {path}: it is a directory")
         if path.exists() and not os.access(path, os.W_OK):
             raise InputError(f"cannot write {path}: it is read-only")
-        if not _is_stream(path):
-            scratch = _scratch(path.resolve())
+        if not is_stream(path):
+            scratch = _scratch(_resolved(path))
             scratch.touch(exist_ok=False)
             scratch.unlink()
 
@@ -38,10 +40,11 @@ def check_writable(path: Path) -> None:
 def write_atomically(path: Path, text: str) -> None:
     """A reader sees the old file or the new one, never part of either."""
     with explaining("write", path):
-        if _is_stream(path):
-            path.write_text(text, encoding="utf-8")
+        if is_stream(path):
+            with path.open("a", encoding="utf-8") as stream:
+                stream.write(text)
             return
-        target = path.resolve()  # a link stays a link
+        target = _resolved(path)  # a link stays a link
         scratch = _scratch(target)
         try:
             with scratch.open("x", encoding="utf-8") as file:
@@ -55,9 +58,29 @@ def write_atomically(path: Path, text: str) -> None:
             scratch.unlink(missing_ok=True)
 
 
-def _is_stream(path: Path) -> bool:
-    """A device or a pipe, which must be written to and not replaced."""
-    return path.exists() and not path.is_file()
+def would_replace(path: Path, other: Path | str) -> bool:
+    """Whether writing to the path would replace the other file, where "-" is whatever standard input reads."""
+    if is_stream(path):
+        return False
+    if other == "-":
+        return _is_same(path, STDIN)
+    return _resolved(path) == _resolved(Path(other)) or _is_same(path, Path(other))
+
+
+def is_stream(path: Path) -> bool:
+    """A device, a pipe, or the file behind /dev/stdout or /dev/stderr. It is added to, never replaced."""
+    return path.exists() and (not path.is_file() or _is_same(path, STDOUT) or _is_same(path, STDERR))
+
+
+def _is_same(path: Path, other: Path | int) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(other) if isinstance(other, int) else other.stat())
+    except OSError:
+        return False
+
+
+def _resolved(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # Path.resolve raises on a loop of links
 
 
 def _scratch(target: Path) -> Path:

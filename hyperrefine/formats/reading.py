@@ -33,6 +33,8 @@ class ReadOptions(NamedTuple):
                 raise InputError(f"the result records a reading option that makes no sense: {name} = {value!r}")
             if not any(rival in own for rival in (name, *_RIVALS.get(name, ()))):
                 reused[name] = value
+        if reused.get("labels") == "-":
+            raise InputError("the result's labels came through a pipe; give them again with --labels")
         return self._replace(**reused)
 
     def refuse(self, names: tuple[str, ...], kind: str) -> None:
@@ -78,4 +80,4 @@ def as_flags(options: Mapping[str, Any]) -> str:
 def _fits(name: str, value: object) -> bool:
     if name in ("classes", "columns", "drop"):
         return isinstance(value, list) and all(isinstance(item, str) for item in value)
-    return isinstance(value, bool if name == "header" else str)
+    return isinstance(value, bool) if name == "header" else isinstance(value, str) and "\0" not in value

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from hyperrefine.errors import InputError
 from hyperrefine.formats.reading import Content, ReadOptions
 from hyperrefine.formats.table_cells import Cells, column_name, line_of_row, read_cells
-from hyperrefine.formats.table_layout import LABEL_NAMES, Layout, as_number, find_layout, is_number
+from hyperrefine.formats.table_layout import LABEL_NAMES, Layout, as_number, find_layout, is_missing, is_number
 from hyperrefine.labels import find_label, listing
 
 HEAD_LINES = 100
@@ -24,7 +24,6 @@ MOST_CLASSES = 20
 FEWEST_COUNTED_ROWS = 6
 
 _ROW_NAME = re.compile(r"(.*[ _.])?id|index|idx|row[ _.]?(names?|number)?|unnamed: 0.*|#|no\.?")
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?"}
 
 
 def read_table(file: IO[bytes], options: ReadOptions) -> Content:
@@ -64,10 +63,12 @@ def read_label_lines(file: IO[bytes], options: ReadOptions, rows: int) -> NDArra
     """One label a line, under a heading if there is one more line than there are rows."""
     with _as_text(file, options) as text:
         lines = [(number, row) for number, row in enumerate(csv.reader(text), 1) if "".join(row).strip()]
+    if not lines:
+        raise InputError("it is empty")
     if len(lines) == rows + 1 and not is_number(lines[0][1][0]) and sum(r == lines[0][1] for _, r in lines) == 1:
         lines = lines[1:]
     for number, row in lines:
-        if len(row) != 1 or row[0].strip().lower() in _MISSING:
+        if len(row) != 1 or is_missing(row[0].strip()):
             raise InputError(f"line {number} holds {','.join(row)[:40]!r}, where one label should be")
     return _typed([row[0].strip() for _, row in lines])
 
@@ -125,9 +126,8 @@ def _choose_label(cells: Cells, layout: Layout, options: ReadOptions, candidates
         return len(distinct) == 2 or (discrete and 2 < len(distinct) <= min(most, MOST_CLASSES))
 
     possible = [j for j in candidates if can_be_labels(values[j])]
-    # Words cannot be a feature, and a constant column is better reported as one class than asked about.
-    words = [j for j in possible if values[j].dtype.kind in "Ub"]
-    found = words or possible or [j for j in candidates if len(values[j]) == 1]
+    # A last column that is constant is better reported as one class than asked about.
+    found = possible or [j for j in candidates[-1:] if len(values[j]) == 1]
     if len(found) != 1:
         raise _ask_for_label(layout, found)
     return found[0]
@@ -140,7 +140,7 @@ def _ask_for_label(layout: Layout, candidates: list[int]) -> InputError:
 
 def _checked_labels(text: IO[str], cells: Cells, layout: Layout, column: int) -> NDArray[Any]:
     codes, texts = cells.matrix[:, column].astype(np.intp), cells.texts[column]
-    missing = np.array([cell.lower() in _MISSING for cell in texts])[codes]
+    missing = np.array([is_missing(cell) for cell in texts])[codes]
     if missing.any():
         row = int(missing.argmax())
         found = f"holds {texts[codes[row]]!r}" if texts[codes[row]] else "is empty"
@@ -157,7 +157,8 @@ def _typed(texts: list[str]) -> NDArray[Any]:
             return numbers
     if all(cell.lower() in ("true", "false") for cell in texts):
         return np.array([cell.lower() == "true" for cell in texts])
-    return np.array(texts)
+    spellings: dict[float, str] = {}  # among words too, each number keeps one spelling
+    return np.array([spellings.setdefault(as_number(c), c) if is_number(c) and len(c) < 16 else c for c in texts])
 
 
 def _restore_numbers(cells: Cells, columns: list[int]) -> bool:

@@ -44,8 +44,8 @@ def read_cells(text: IO[str], layout: Layout, as_text: Collection[int]) -> Cells
             ndmin=2,
         )
         texts = {j: [cell.strip() for cell in known] for j, known in codes.items()}
-        # NumPy leaves the quotes on a cell that starts with a space.
-        quoted = any(cell.startswith('"') for column in texts.values() for cell in column)
+        # NumPy leaves the quotes on a cell that starts with a space, and lets an open quote swallow rows.
+        quoted = any(cell.startswith('"') or "\n" in cell for column in texts.values() for cell in column)
         if matrix.shape[1] == layout.width and math.isfinite(matrix.max() - matrix.min()) and not quoted:
             return Cells(matrix, texts)
     except ValueError:
@@ -80,6 +80,7 @@ def _read_by_row(text: IO[str], layout: Layout, as_text: Collection[int]) -> Cel
     marks = _DecimalMarks()
     rows = []
     for line, cells in _rows(text, layout):
+        _refuse_open_quote(cells, layout)
         if len(cells) > layout.width or (len(cells) < layout.width and layout.separator == " "):
             raise InputError(f"line {line} has {len(cells)} cells, but the other rows have {layout.width}")
         cells += [""] * (layout.width - len(cells))
@@ -95,6 +96,12 @@ def _read_by_row(text: IO[str], layout: Layout, as_text: Collection[int]) -> Cel
             raise _bad_cell(cells, line, layout)
         rows.append(row)
     return Cells(np.array(rows), {j: list(known) for j, known in codes.items()}, marks.is_comma(layout.separator))
+
+
+def _refuse_open_quote(cells: list[str], layout: Layout) -> None:
+    for cell in cells:
+        if "\n" in cell and any(len(layout.cells(line)) >= layout.width for line in cell.split("\n")[1:]):
+            raise InputError(f"the quote before {cell.splitlines()[0][:40]!r} is not closed, so it takes in other rows")
 
 
 class _DecimalMarks:

@@ -14,6 +14,8 @@ LABEL_NAMES = ("label", "class", "target", "labels")
 SAMPLE_LINES = 12  # data lines that the separator is judged on
 
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+|\.)?|[.,]\d+)([eE][-+−]?\d+)?")
+# How R, pandas, databases and spreadsheets write a value that they do not have
+_MISSING = re.compile(r"|na|n/a|#n/a|nan|null|\?|#[a-z/0]+[!?]|#{3,}", re.IGNORECASE)
 
 
 class Layout(NamedTuple):
@@ -32,8 +34,9 @@ class Layout(NamedTuple):
         if start != "#":
             return bool(start)
         # A row may begin with a cell such as #N/A or #ff0000.
-        cells = self.cells(line)
-        return cells[0] != "#" and len(cells) == self.width and any(map(is_number, cells[1:]))
+        first, *rest = self.cells(line)
+        is_prose = first == "#" or first.startswith("# ")
+        return not is_prose and 1 + len(rest) == self.width and (is_missing(first) or any(map(is_number, rest)))
 
 
 def split_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
@@ -49,6 +52,10 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
+
+
+def is_missing(cell: str) -> bool:
+    return _MISSING.fullmatch(cell) is not None
 
 
 def as_number(cell: str) -> int | float:
@@ -74,6 +81,8 @@ def find_layout(head: list[str], options: ReadOptions) -> Layout:
         is_comment = not layout.holds_data(line)
         cells = layout.cells(line.lstrip("# ") if is_comment else line)
         numbers = sum(is_number(cells[j]) for j in numeric if j < len(cells))
+        if len(cells) == layout.width and all(is_missing(cells[j]) for j in numeric):
+            numbers = len(numeric)  # a row with every number missing is still a row
         opening.append(_Line(number, cells, is_comment, numbers))
         if not is_comment and len(cells) == layout.width and numbers == len(numeric):
             break

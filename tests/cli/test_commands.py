@@ -46,6 +46,28 @@ def test_changed_data_fails_even_where_the_hyperplane_stays_optimal(run):
     assert "changed" in outcome.err
 
 
+@pytest.mark.parametrize(
+    ("fields", "data"),
+    [
+        ({}, {"shape": [41, 2]}),
+        ({}, {"feature_names": ["x2", "x1"]}),
+        ({"margin": 99}, {"shape": None}),
+        ({"margin": 99}, {"found_in": "elsewhere"}),
+        ({"labels": {"negative": "cat", "positive": "dog"}}, {}),
+    ],
+)
+def test_a_result_cannot_talk_its_way_out_of_its_own_file(run, fields, data):
+    result = run("refine", BLOBS).json
+    outcome = run("verify", stdin=json.dumps(result | fields | {"data": result["data"] | data}))
+    assert (outcome.code, len(outcome.json["faults"])) == (1, 1)
+
+
+@pytest.mark.parametrize("fields", [{"margin": 5}, {"upper_bound": 1e-9}, {"gap": 0}, {"w": [1, 1, 1, 1], "b": 0}])
+def test_false_figures_fail_beside_a_true_witness(run, fields):
+    doctored = json.dumps(run("refine", IRIS).json | fields)
+    assert run("verify", "--expect", "not-separable", stdin=doctored).code == 1
+
+
 def test_a_start_is_repaired_after_rows_were_added(run):
     run("refine", BLOBS, "-o", "h.json")
     Path("more.csv").write_text(BLOBS.read_text() + "2.5,5,1\n")
@@ -59,6 +81,12 @@ def test_held_out_columns_are_matched_by_name(run):
     Path("test.csv").write_text("b,a,label\n5,0,0\n-5,3,1\n")
     run("refine", "train.csv", "-o", "h.json")
     assert run("verify", "test.csv", "h.json", "--expect", "separating").code == 0
+    Path("test.csv").write_text("b,c,label\n0,0,0\n2,0,1\n")
+    assert run("verify", "test.csv", "h.json").refused("columns a, b", "b, c")
+    Path("test.csv").write_text("p,q,label\n0,0,ham\n2,0,spam\n")
+    notes = run("verify", "test.csv", "h.json", "--quiet").err
+    assert "by position" in notes
+    assert "('ham', 'spam')" in notes
 
 
 def test_an_overlap_is_checked_again_and_passed_on(run):
@@ -183,6 +211,18 @@ def test_verify_does_not_write_over_what_it_checks(run):
     run("refine", shutil.copy(BLOBS, "data.csv"), "-o", "h.json")
     assert run("verify", "h.json", "-o", "h.json").refused("cannot write")
     assert run("verify", "h.json", "-o", "data.csv").refused("cannot write")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs /dev/stdout")
+def test_files_behind_redirections_are_not_replaced(tmp_path):
+    data, log = Path(shutil.copy(BLOBS, tmp_path)), tmp_path / "log.txt"
+    log.write_text("earlier\n")
+    command = [sys.executable, "-m", "hyperrefine", "refine", "-", "-q", "-o"]
+    for output, code in ((data, 2), ("/dev/stdout", 0)):
+        with data.open() as stdin, log.open("a") as stdout:
+            assert subprocess.run([*command, output], stdin=stdin, stdout=stdout, check=False).returncode == code
+    assert data.read_bytes() == BLOBS.read_bytes()
+    assert log.read_text().startswith("earlier\n{")
 
 
 def test_a_bug_does_not_exit_as_not_separable(run, monkeypatch):

@@ -47,6 +47,7 @@ def test_the_usual_names(run, save, arrays, options):
     [
         ({"x_train": X, "y_train": Y, "x_test": X, "y_test": Y}, "", ["--split", "test, train"]),
         ({"a": X, "b": X, "c": Y}, "", ["--x-key", "a (8, 2)", "c (8,)"]),
+        ({"x_train": X, "y_train": Y, "x_test": X}, "--x-key x_test", ["--y-key"]),
         ({"X": X, "y": Y}, "--split dev", ["no split dev"]),
         ({"X": X, "y": Y}, "--y-key z", ["no array z"]),
         ({"X": X, "y": Y}, "--label y", ["--label y does not apply"]),
@@ -55,6 +56,15 @@ def test_the_usual_names(run, save, arrays, options):
 )
 def test_it_never_guesses(run, save, arrays, options, words):
     assert run("refine", save(arrays), *options.split()).refused(*words)
+
+
+def test_hdf5_links_are_followed_and_a_broken_one_is_not_passed_over(run):
+    with h5py.File("features.h5", "w") as file:
+        file["values"] = X
+    save_hdf5({"X": h5py.ExternalLink("features.h5", "values"), "y": Y, "umap": -X, "root": h5py.SoftLink("/")})
+    assert run("refine", "data.h5").json["w"] == pytest.approx(EIGHT_W)
+    Path("features.h5").unlink()
+    assert run("refine", "data.h5").refused("data.h5")
 
 
 def test_a_file_cut_short(run, save):
@@ -74,5 +84,8 @@ def test_npy_with_its_labels(run):
     result = run("refine", "X.npy", "--labels", "y.npy")
     assert result.json["w"] == pytest.approx(EIGHT_W)
     assert run("verify", stdin=result.out).code == 0
+    piped = run("refine", "X.npy", "--labels", "-", stdin=Path("y.npy").read_bytes())
+    assert run("verify", stdin=piped.out).refused("through a pipe")
+    assert run("refine", "X.npy", "--labels", "-").refused("empty")
     np.save("y.npy", Y.astype(float))
     assert "changed" in run("verify", stdin=result.out).json["faults"][0]

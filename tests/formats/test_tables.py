@@ -86,6 +86,10 @@ FAULTS = {
     "faulty first row": (CLEAN.replace("0.5,-2.25", "NA,NA"), "line 2, column width"),
     "faulty first row, no header": (BODY.replace("0.5", "?"), "line 1, column 1"),
     "spreadsheet error": (CLEAN.replace("\n4,", "\n#N/A,"), "line 5, column width"),
+    "a whole row of spreadsheet errors": ("a,b,label\n0,0,no\n#DIV/0!,#DIV/0!,no\n5,5,yes\n", "line 3, column a"),
+    "a first row with every number missing": ("NA,NA,no\n0,0,no\n1,0,no\n5,5,yes\n", "line 1, column . holds .NA."),
+    "open quote": ('x,label\n0,a\n5,b\n1,"a\n0,b\n6,b\n', "quote before 'a' is not closed"),
+    "words first and classes last": ("sex,age,ill\nM,30,0\nF,40,1\nM,35,1\nF,50,0\n", "column sex or column ill"),
     "missing label": (CLEAN.replace(",5,1", ",5,"), "line 6, column label is empty"),
     "long row": (CLEAN.replace(",5,1", ",5,1,9"), "line 6 has 4 cells"),
     "cut short": (CLEAN[:-5], "line 7"),
@@ -118,6 +122,15 @@ def test_the_options_that_settle_a_doubt(read):
 def test_a_row_number_column_is_reported_and_can_be_picked(read):
     assert "numbers the rows" in read(FORMS["pandas row numbers"]).notes[0]
     assert rows_of(read(FORMS["pandas row numbers"], columns=["1"])) == [[i] for i in range(6)]
+
+
+def test_a_number_is_one_label_even_among_words(read):
+    dataset = read("x,label\n0,0\n5,1\n0.5,1.0\n7,unknown\n", classes=["0", "1"])
+    assert dataset.problem.y.tolist() == [-1, 1, 1]
+
+
+def test_a_column_may_be_named_for_sodium(read):
+    assert rows_of(read(CLEAN.replace("width,depth,label", "Na,Mg,kind"))) == ROWS
 
 
 def test_a_measurement_named_index_stays(read):
