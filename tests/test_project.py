@@ -39,7 +39,7 @@ def test_the_main_job_loads_no_slow_library():
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     loaded = set(re.findall(r"\| +(\w+)$", log, re.MULTILINE))
     assert "numpy" in loaded
-    assert not loaded & {"scipy", "cvxpy", "h5py", "rich"}
+    assert not loaded & {"scipy", "cvxpy", "h5py", "rich", "pydantic"}
 
 
 def test_every_command_and_option_is_documented():

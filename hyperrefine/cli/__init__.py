@@ -1,5 +1,6 @@
 """The command line: commands parse, call the library and render."""
 
+import gc
 import sys
 
 from hyperrefine.cli.commands import app
@@ -11,6 +12,7 @@ INTERNAL_ERROR = 70
 
 
 def main() -> None:
+    gc.freeze()  # walking the imported modules for garbage, mostly at exit, takes as long as a small solve
     try:
         app(prog_name="hyperrefine")
     except InputError as error:

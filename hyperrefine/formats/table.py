@@ -14,7 +14,15 @@ from numpy.typing import NDArray
 from hyperrefine.errors import InputError
 from hyperrefine.formats.reading import Content, ReadOptions
 from hyperrefine.formats.table_cells import Cells, column_name, line_of_row, read_cells
-from hyperrefine.formats.table_layout import LABEL_NAMES, Layout, as_number, find_layout, is_missing, is_number
+from hyperrefine.formats.table_layout import (
+    LABEL_NAMES,
+    SAMPLE_LINES,
+    Layout,
+    as_number,
+    find_layout,
+    is_missing,
+    is_number,
+)
 from hyperrefine.labels import find_label, listing
 
 HEAD_LINES = 100
@@ -28,11 +36,14 @@ _ROW_NAME = re.compile(r"(.*[ _.])?id|index|idx|row[ _.]?(names?|number)?|unname
 
 def read_table(file: IO[bytes], options: ReadOptions) -> Content:
     with _as_text(file, options) as text:
-        layout = find_layout(list(islice(text, HEAD_LINES)), options)
+        head = list(islice(text, HEAD_LINES))
+        layout = find_layout(head, options)
         everything = range(layout.width)
         picked = [_find_column(layout, name) for name in options.columns or ()]
         dropped = {_find_column(layout, name) for name in options.drop or ()}
         candidates = [] if options.labels else _label_candidates(layout, options, dropped | set(picked))
+        if len(candidates) > 1 and not options.classes:  # keeping measurements as text would be slow
+            candidates = _without_measurements(candidates, layout, head[layout.first_line - 1 :])
         features = picked or [j for j in everything if j not in dropped]
         suspects = [] if picked else [j for j in features if _may_number_rows(layout, j)]
 
@@ -111,6 +122,13 @@ def _label_candidates(layout: Layout, options: ReadOptions, excluded: set[int]) 
     left = [j for j in range(layout.width) if j not in excluded]
     inner = [j for j in left if not _may_number_rows(layout, j)]
     return named or sorted({*inner[:1], *inner[-1:], *(j for j in left if names[j] == "y")})
+
+
+def _without_measurements(columns: list[int], layout: Layout, lines: list[str]) -> list[int]:
+    """Leave out the columns in which these first lines already show three different fractions."""
+    rows = [cells for cells in map(layout.cells, lines[:SAMPLE_LINES]) if len(cells) == layout.width]
+    values = {j: {as_number(row[j]) for row in rows if is_number(row[j])} for j in columns}
+    return [j for j in columns if sum(value % 1 > 0 for value in values[j]) < 3]
 
 
 def _choose_label(cells: Cells, layout: Layout, options: ReadOptions, candidates: list[int]) -> int:

@@ -25,7 +25,7 @@ from hyperrefine.solver.start import Start
 from hyperrefine.solver.working_set import SMALLEST_BLOCK, WorkingSet, block_size
 
 # Rows that score below this are admitted beside the violators, since they are likely to be the next.
-NEAR_SCORE = 1.05
+NEAR_SCORE = 1.1
 # The fast solver has this many iterations to lower the upper bound by this share.
 PATIENCE = 8
 PROGRESS = 1e-6

@@ -9,7 +9,7 @@ from hyperrefine.solver.records import SCORE_ROUNDING, Bound, Local, Plane
 # Room is set aside generously: memory costs nothing until it is written, and regrowing it does.
 RESERVED_ENTRIES = 2**21
 # A scan admits up to this share of the number of supports, and always has room for this many rows.
-GROWTH = 0.75
+GROWTH = 0.6
 SMALLEST_BLOCK = 64
 
 
