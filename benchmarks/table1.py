@@ -11,6 +11,7 @@ import subprocess
 import sys
 import sysconfig
 import time
+import warnings
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -43,7 +44,8 @@ def fastest_peer(X, y, optimum):
 
 def direct_osqp(X, y):
     w, b = cp.Variable(X.shape[1]), cp.Variable()
-    cp.Problem(cp.Minimize(cp.sum_squares(w)), [cp.multiply(y, X @ w + b) >= 1]).solve(solver="OSQP")
+    with warnings.catch_warnings(action="ignore"):  # on the hardest pairs it stops at its iteration limit
+        cp.Problem(cp.Minimize(cp.sum_squares(w)), [cp.multiply(y, X @ w + b) >= 1]).solve(solver="OSQP")
 
 
 def measure(entry, X, y, quick):

@@ -28,7 +28,7 @@ from hyperrefine.solver.working_set import WorkingSet, block_size
 
 # The first σ, and the last that a Gram matrix can resolve, times the rows' mean squared norm.
 FIRST_PENALTY = 10.0
-LAST_PENALTY = 1e13
+LAST_PENALTY = 1e11
 # Between scans σ grows toward this softness, by at most this factor, and less after a solve that was hard.
 SOFTNESS = 0.15
 MOST_GROWTH = 4.0

@@ -1,7 +1,7 @@
 """Polishing multipliers with P ≈ N into a proof of overlap.
 
 The certificate wants P = N in every column, to that column's own rounding. Each round scales the
-multipliers by factors 1 − δ, with the least Σλ·δ² that cancels P − N. Scaling treats small multipliers as
+multipliers by factors 1 − δ, with the least ‖δ‖ that cancels P − N. Scaling treats small multipliers as
 carefully as large ones. A row that cannot take part, such as the only one with ink in some pixel, gets
 δ = 1 and leaves.
 """
@@ -17,7 +17,7 @@ MOST_ROUNDS = 12
 # A row leaves when a round scales its multiplier by less than this.
 VANISHED = 0.03
 # The normal equations cannot resolve a multiplier below this share of the largest, so that row leaves too.
-NEGLIGIBLE = 1e-7
+NEGLIGIBLE = 1e-4
 
 
 def find_witness(problem: Problem, indices: Indices, multipliers: Floats, *, careful: bool = False) -> Local | None:
@@ -48,20 +48,19 @@ def find_witness(problem: Problem, indices: Indices, multipliers: Floats, *, car
 
 
 def _least_change(points: Floats, y: Floats, weights: Floats, difference: Floats, careful: bool) -> Floats:
-    """The δ of least Σλ·δ² with Σ δ·λ·y·x = P − N and Σ δ·λ·y = 0."""
+    """The least δ with Σ δ·λ·y·x = P − N and Σ δ·λ·y = 0."""
     centred = points - points[weights.argmax()]
     varying = centred.any(axis=0)
     effects = np.column_stack([centred[:, varying], np.ones(len(y))])
-    roots = np.sqrt(weights)
-    effects *= (roots * y)[:, None]
+    effects *= (weights * y)[:, None]
     sizes = np.abs(effects).max(axis=0)
     effects /= sizes
     residual = np.append(difference[varying], 0.0) / sizes
     if careful:
-        return np.linalg.lstsq(effects.T, residual, rcond=1e-14)[0] / roots
+        return np.linalg.lstsq(effects.T, residual, rcond=1e-14)[0]
     by_columns = effects.shape[1] <= len(y)
     matrix = effects.T @ effects if by_columns else effects @ effects.T
     matrix.flat[:: len(matrix) + 1] += 1e-13 * matrix.diagonal().max()
     if by_columns:
-        return effects @ np.linalg.solve(matrix, residual) / roots
-    return np.linalg.solve(matrix, effects @ residual) / roots
+        return effects @ np.linalg.solve(matrix, residual)
+    return np.linalg.solve(matrix, effects @ residual)
