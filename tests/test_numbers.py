@@ -51,15 +51,13 @@ def test_identical_rows_throughout(refine):
     assert refine(np.ones((6, 3)), [0, 1] * 3).status == "not_separable"
 
 
-def test_a_gap_that_float64_cannot_close_is_approximate(refine):
-    result = refine(EIGHT_X * [1, 1e30], EIGHT_Y)
+@pytest.mark.parametrize("ratio", [1e30, 1e200])
+def test_a_gap_that_float64_cannot_close_is_approximate(refine, ratio):
+    X = EIGHT_X * [1, ratio]
+    result = refine(X, EIGHT_Y)
     assert result.status == "approximate"
     assert result.gap > result.floor == 1e-4
-    assert result.margin == pytest.approx(15 / 8)
-
-
-def test_beyond_all_reach_it_claims_nothing(refine):
-    assert refine(EIGHT_X * [1, 1e200], EIGHT_Y).status == "undecided"
+    assert hyperrefine.verify(X, EIGHT_Y, result, expect="separating", exact=True)
 
 
 def test_runs_repeat_exactly_and_row_order_changes_only_rounding(refine, digits):

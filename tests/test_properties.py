@@ -24,9 +24,17 @@ def test_every_verdict_is_true_and_finished(kind, method, seed):
     generated.judge(case, hyperrefine.refine(case.X, case.y, method=method))
 
 
-def test_a_correction_on_nearly_dependent_supports_does_not_hide_a_violator():
-    case = generated.generate(7340)
-    assert case.kind == "all on the margin"
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(7340, id="a correction on nearly dependent supports uncovers a violator"),
+        pytest.param(12344, id="a thin overlap whose faces touch to within rounding"),
+        pytest.param(5145, id="the same, with mixed scales"),
+        pytest.param(17048, id="rounding in a large copied column looks like a feature"),
+    ],
+)
+def test_rare_problems(seed):
+    case = generated.generate(seed)
     generated.judge(case, hyperrefine.refine(case.X, case.y))
 
 

@@ -15,6 +15,7 @@ from hyperrefine.errors import InputError
 from hyperrefine.formats.reading import Content, ReadOptions
 from hyperrefine.formats.table_cells import Cells, column_name, line_of_row, read_cells
 from hyperrefine.formats.table_layout import (
+    HEAD_LINES,
     LABEL_NAMES,
     SAMPLE_LINES,
     Layout,
@@ -25,7 +26,6 @@ from hyperrefine.formats.table_layout import (
 )
 from hyperrefine.labels import find_label, listing
 
-HEAD_LINES = 100
 # A column of whole numbers with more values than this is not taken for the labels unless it is named so.
 MOST_CLASSES = 20
 # In a shorter table, a column that counts up by one may do so by chance.

@@ -15,7 +15,7 @@ import numpy as np
 
 from hyperrefine.arithmetic import Floats
 from hyperrefine.errors import InputError
-from hyperrefine.formats.table_layout import Layout, as_number, is_number, split_rows
+from hyperrefine.formats.table_layout import HEAD_LINES, Layout, as_number, is_number, split_rows
 
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -30,9 +30,12 @@ class Cells(NamedTuple):
 
 def read_cells(text: IO[str], layout: Layout, as_text: Collection[int]) -> Cells:
     """Every column must hold finite numbers, except those kept `as_text`."""
-    first = next(_data_lines(text, layout, []), None)
-    if first is None:
+    head = list(islice(_data_lines(text, layout, []), HEAD_LINES))
+    if not head:
         raise InputError("it has a header but no rows")
+    pointed = re.findall(r"\S*\d\.\d\S*", re.sub('[;"]', " ", "".join(head))) if layout.separator == ";" else []
+    if pointed and all(map(_THOUSANDS.fullmatch, pointed)):  # where semicolons are usual, 1.250 often means 1250
+        return _read_by_row(text, layout, as_text)
     codes: dict[int, dict[str, int]] = {j: defaultdict(count().__next__) for j in as_text}
     try:
         matrix = np.loadtxt(
@@ -105,7 +108,7 @@ def _refuse_open_quote(cells: list[str], layout: Layout) -> None:
 
 
 class _DecimalMarks:
-    """Collects the evidence on whether a comma in a number is its decimal mark."""
+    """Collects the evidence on which of comma and point is the decimal mark."""
 
     def __init__(self) -> None:
         self._first: dict[str, str] = {}  # where each mark was first seen
@@ -123,10 +126,11 @@ class _DecimalMarks:
         if len(self._first) == 2:
             found = " and ".join(self._first.values())
             raise InputError(f"its numbers have both commas and points, as in {found}; save them with one mark")
-        if "," in self._first and "," not in self._is_decimal and separator != ";":
+        unusual = "." if separator == ";" else ","
+        if unusual in self._first and unusual not in self._is_decimal:
             raise InputError(
-                f"the comma in {self._first[',']} could mark decimals or thousands; "
-                "save the numbers with decimal points and no thousands separators"
+                f"the {unusual!r} in {self._first[unusual]} could mark decimals or thousands; "
+                "save the table with commas between cells, decimal points, and no thousands separators"
             )
         return "," in self._first
 

@@ -11,6 +11,7 @@ from hyperrefine.formats.reading import ReadOptions
 
 SEPARATORS = ("\t", ";", ",", "|", " ")  # on a tie the first wins; " " stands for any run of blanks
 LABEL_NAMES = ("label", "class", "target", "labels")
+HEAD_LINES = 100  # lines that the layout is judged on
 SAMPLE_LINES = 12  # data lines that the separator is judged on
 
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+|\.)?|[.,]\d+)([eE][-+−]?\d+)?")
@@ -136,6 +137,8 @@ def _find_header(opening: list[_Line], layout: Layout, known: set[str], options:
         uneven = (extra == -1 and len(last.cells) > 1) or (extra > 0 and layout.separator != " ")
         if extra == 0 or (uneven and not last.is_comment):
             return last
+        if not last.is_comment and len(last.cells) > 1 and not known.isdisjoint(map(str.lower, last.cells)):
+            raise InputError(f"line {last.number} names {len(last.cells)} columns, but the rows have {layout.width}")
     return next((line for line in full if options.header), None)
 
 

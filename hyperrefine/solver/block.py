@@ -55,7 +55,12 @@ class BlockMethod:
     def exact_steps(self, indices: Indices) -> Iterator[Step]:
         from hyperrefine.solver.active_set import ActiveSetSolver  # brings in SciPy
 
-        for _ in range(EXACT_RUNS):
+        for run in range(EXACT_RUNS):
+            if run and self.current is None:
+                # Whether the rows overlap does not depend on the columns' scales, so try again without them.
+                even = WorkingSet(self._problem, indices, by_column=True)
+                yield from self._iterate(NewtonSolver(even, self._clock, self._slack), None, 4 * PATIENCE)
+                indices = even.indices
             exact = ActiveSetSolver.near(self._problem, indices, self._bound, self._clock, self._slack)
             yield from self._iterate(exact, None, math.inf)
             indices = exact.members.indices

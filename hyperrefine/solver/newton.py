@@ -28,7 +28,7 @@ from hyperrefine.solver.working_set import WorkingSet, block_size
 
 # The first σ, and the last that a Gram matrix can resolve, times the rows' mean squared norm.
 FIRST_PENALTY = 10.0
-LAST_PENALTY = 1e11
+LAST_PENALTY = 1e13
 # Between scans σ grows toward this softness, by at most this factor, and less after a solve that was hard.
 SOFTNESS = 0.15
 MOST_GROWTH = 4.0
@@ -75,7 +75,7 @@ class NewtonSolver:
         members, weights = self.members, bound.multipliers
         if not bound.value > members.unit * LAST_PENALTY**-0.5:
             return None
-        scale = (members.unit / bound.value) ** 2 / 2  # makes the supports score 1 on average
+        scale = (float(members.unit) / bound.value) ** 2 / 2  # makes the supports score 1 on average
         w = scale * (weights @ members.z)
         b = -float(weights * members.y @ (members.z @ w)) / 2
         self._multipliers = scale * weights
@@ -148,7 +148,8 @@ class NewtonSolver:
         return None
 
     def _witness(self) -> Local | None:
-        return find_witness(self.members.problem, self.members.indices, self._multipliers)
+        members = self.members
+        return find_witness(members.problem, members.indices, self._multipliers, careful=members.by_column)
 
     def _descend(self, w: Floats, b: float, sigma: float, looseness: float) -> tuple[Floats, float, float, int]:
         """Newton steps from (w, b). Returns where they end, the softness there, and how many it took."""

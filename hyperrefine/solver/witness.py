@@ -23,7 +23,7 @@ NEGLIGIBLE = 1e-4
 def find_witness(problem: Problem, indices: Indices, multipliers: Floats, *, careful: bool = False) -> Local | None:
     """A witness near these multipliers that the certificate accepts, or None.
 
-    `careful` solves by SVD in place of the normal equations, for rows that are nearly dependent.
+    `careful` is slower and copes with rows that are nearly dependent and multipliers that are tiny.
     """
     kept = multipliers > 0
     points = problem.rows.take(indices[kept])
@@ -48,16 +48,19 @@ def find_witness(problem: Problem, indices: Indices, multipliers: Floats, *, car
 
 
 def _least_change(points: Floats, y: Floats, weights: Floats, difference: Floats, careful: bool) -> Floats:
-    """The least δ with Σ δ·λ·y·x = P − N and Σ δ·λ·y = 0."""
+    """A small δ with Σ δ·λ·y·x = P − N and Σ δ·λ·y = 0."""
     centred = points - points[weights.argmax()]
     varying = centred.any(axis=0)
-    effects = np.column_stack([centred[:, varying], np.ones(len(y))])
-    effects *= (weights * y)[:, None]
+    effects = np.column_stack([centred[:, varying], np.ones(len(y))]) * y[:, None]
+    residual = np.append(difference[varying], 0.0)
+    if careful:
+        # Columns count as the certificate counts them, and a tiny multiplier may grow many times over.
+        sizes, roots = np.append(weights @ np.abs(points[:, varying]), 2.0), np.sqrt(weights)
+        return np.linalg.lstsq((effects * roots[:, None] / sizes).T, residual / sizes, rcond=EPS)[0] / roots
+    effects *= weights[:, None]
     sizes = np.abs(effects).max(axis=0)
     effects /= sizes
-    residual = np.append(difference[varying], 0.0) / sizes
-    if careful:
-        return np.linalg.lstsq(effects.T, residual, rcond=1e-14)[0]
+    residual /= sizes
     by_columns = effects.shape[1] <= len(y)
     matrix = effects.T @ effects if by_columns else effects @ effects.T
     matrix.flat[:: len(matrix) + 1] += 1e-13 * matrix.diagonal().max()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, Mask, norm, power_of_two
+from hyperrefine.arithmetic import Floats, Indices, Mask, norm
 from hyperrefine.problem import Problem
 from hyperrefine.solver.records import SCORE_ROUNDING, Bound, Local, Plane
 
@@ -24,10 +24,13 @@ class WorkingSet:
     """Holds z = y·(x − anchor) / unit for each member, so that its signed score is z·w + y·b.
 
     The unit is a power of two near the largest entry. Local solvers therefore see numbers near 1, in
-    whatever units the data came. A *position* counts the members.
+    whatever units the data came. `by_column` gives each column its own unit, which changes the optimum but not
+    whether the rows overlap. A *position* counts the members.
     """
 
-    def __init__(self, problem: Problem, indices: Indices, anchor: Floats | None = None) -> None:
+    def __init__(
+        self, problem: Problem, indices: Indices, anchor: Floats | None = None, *, by_column: bool = False
+    ) -> None:
         self.problem = problem
         self.indices = indices
         self.y = problem.y[indices]
@@ -35,8 +38,10 @@ class WorkingSet:
         # Taken this way, the mean of a constant column is that constant exactly.
         self.anchor: Floats = points[0] + (points - points[0]).mean(axis=0) if anchor is None else anchor
         points -= self.anchor
-        self.unit = max(power_of_two(float(np.abs(points).max())), 2.0**-1000)  # so that 1 / unit is finite
-        points *= (self.y / self.unit)[:, None]
+        self.by_column = by_column
+        largest = np.abs(points).max(axis=0 if by_column else None)
+        self.unit: Floats = np.ldexp(0.5, np.maximum(np.frexp(largest)[1], -1000))  # so that 1 / unit is finite
+        points *= self.y[:, None] / self.unit
         self.z = self._buffer = points
         self._gram = np.empty((0, 0))
 
@@ -75,7 +80,7 @@ class WorkingSet:
         self.y = self.problem.y[self.indices]
         self.z = self._buffer[:size]
         np.subtract(self.problem.rows.take(indices), self.anchor, out=self.z[old:])
-        self.z[old:] *= (self.y[old:] / self.unit)[:, None]
+        self.z[old:] *= self.y[old:, None] / self.unit
 
     def keep(self, kept: Mask) -> Indices:
         """Drop the other members, and return the old position of each that stays."""
@@ -96,7 +101,7 @@ class WorkingSet:
             return None
         weights = multipliers / ((total + excess * self.y) / 2)
         used = weights.nonzero()[0]
-        return Bound(self.indices[used], weights[used], self.unit * norm(weights @ self.z) / 2)
+        return Bound(self.indices[used], weights[used], norm(self.unit * (weights @ self.z)) / 2)
 
     def local(self, w: Floats, b: float, multipliers: Floats, *, exact: bool) -> Local:
         """A solution in the data's own units."""

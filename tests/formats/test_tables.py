@@ -96,6 +96,8 @@ FAULTS = {
     "text column": (each_line(lambda i, line: f"{line},{'ok' if i else 'note'}"), "column note .* --drop"),
     "two decimal marks": (CLEAN.replace(",", ";").replace("6.75", "6,75"), "both commas and points"),
     "thousands or decimals": ("a\tb\tlabel\n1,250\t2\t0\n3,500\t4\t1\n", "decimals or thousands"),
+    "thousands or decimals, with semicolons": ("a;b;label\n1.250;2;0\n950;4;1\n", "decimals or thousands"),
+    "decimal commas between commas": ("a,b,label\n1,5,2,5,0\n3,5,4,5,1\n", "names 3 columns, but the rows have 5"),
     "two possible labels": ("a,b,c\n0,5,0\n1,6,0\n0,7,1\n1,8,1\n", "column a or column c .* --label"),
     "three classes": (CLEAN + "9,9,2\n", r"\(0, 1, 2\); choose two with --classes"),
     "unnamed counter": (each_line(lambda i, line: f"{i},{line}", BODY), "counts the rows"),
