@@ -48,6 +48,15 @@ class UpperBound(NamedTuple):
         return min(self.drift / (2 * self.margin), 1.0) ** 2 / 2 if self.margin else 1.0
 
 
+class HullDifference(NamedTuple):
+    """One entry for each column."""
+
+    value: Floats  # P − N
+    error: Floats  # a bound on the error of that
+    magnitude: Floats  # Σλ|x|
+    spread: Floats  # the same without the column's offset
+
+
 class Certificate(NamedTuple):
     lower: LowerBound | None
     upper: UpperBound | None
@@ -128,21 +137,27 @@ def upper_bound(problem: Problem, indices: Indices, multipliers: Floats) -> Uppe
     # Normalising rounds the multipliers, so it is spared where the classes already weigh the same.
     if abs(weights @ y) > 1e-12 * weights.sum():
         weights = normalise(weights, y)
-    difference, magnitude, error = hull_difference(problem.rows.take(indices), y, weights)
-    extent = np.abs(difference) + error
-    hulls_meet = bool((extent <= WITNESS_ROUNDING * magnitude).all())
-    return UpperBound(norm(extent) / 2, hulls_meet, norm(WITNESS_ROUNDING * magnitude))
+    difference = hull_difference(problem.rows.take(indices), y, weights)
+    extent = np.abs(difference.value) + difference.error
+    hulls_meet = bool((extent <= WITNESS_ROUNDING * difference.magnitude).all())
+    return UpperBound(norm(extent) / 2, hulls_meet, norm(WITNESS_ROUNDING * difference.spread))
 
 
-def hull_difference(points: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """P − N for weights with nearly equal class sums, and for each column its Σλ|x| and a bound on its error."""
+def hull_difference(points: Floats, y: Floats, weights: Floats) -> HullDifference:
+    """For weights with nearly equal class sums."""
     signed, total = weights * y, math.fsum(weights.tolist()) / 2
+    # Where a column's values are within a factor of two, removing its offset rounds nothing.
+    low, high = points.min(axis=0), points.max(axis=0)
+    offset = np.where(high - low <= np.minimum(np.abs(low), np.abs(high)) / 2, low, 0.0)
+    if offset.any():
+        points = points - offset
     products = accurate_dot(points.T, signed)
-    # Σλ·y·x = total·(P − N) + imbalance·(P + N) / 2, and a large offset in the data magnifies the second term.
+    # Σλ·y·x = total·(P − N) + imbalance·(P + N) / 2, and the second term can be as large as a thin margin.
     imbalance = math.fsum(signed.tolist()) / total
     difference = products.value - imbalance * (weights @ points / 2)
     error = products.error + abs(imbalance) * (len(y) * EPS + abs(imbalance)) * products.magnitude
-    return difference / total, products.magnitude / total, error / total
+    spread = products.magnitude / total
+    return HullDifference(difference / total, error / total, spread + 2 * np.abs(offset), spread)
 
 
 def normalise(multipliers: Floats, y: Floats) -> Floats:

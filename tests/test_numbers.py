@@ -42,6 +42,12 @@ def test_any_real_type(refine, dtype):
     assert refine((EIGHT_X * 16).astype(dtype), EIGHT_Y).w * 16 == pytest.approx(EIGHT_W, rel=1e-12)
 
 
+def test_microsecond_timestamps_beside_a_small_column(refine):
+    result = refine(EIGHT_X * [2.0**-20, 1e4] + [0, 1.7e15], EIGHT_Y)
+    assert result.status == "optimal"
+    assert result.margin == pytest.approx(15 / 8 * 2.0**-20, rel=result.floor, abs=0)
+
+
 def test_a_distant_row_does_not_blur_the_near_ones(refine):
     result = refine(np.vstack([[1e100, 0], EIGHT_X]), np.append(1, EIGHT_Y))
     assert result.w == pytest.approx(EIGHT_W, rel=1e-12)
@@ -56,7 +62,7 @@ def test_a_gap_that_float64_cannot_close_is_approximate(refine, ratio):
     X = EIGHT_X * [1, ratio]
     result = refine(X, EIGHT_Y)
     assert result.status == "approximate"
-    assert result.gap > result.floor == 1e-4
+    assert result.gap > 1e-4 >= result.floor
     assert hyperrefine.verify(X, EIGHT_Y, result, expect="separating", exact=True)
 
 

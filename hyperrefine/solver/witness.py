@@ -33,7 +33,7 @@ def find_witness(problem: Problem, indices: Indices, multipliers: Floats, *, car
         if not (np.isfinite(weights).all() and weighs_both_classes(weights, y)):
             return None
         weights = normalise(weights, y)
-        difference, magnitude, _ = hull_difference(points, y, weights)
+        difference, _, magnitude, _ = hull_difference(points, y, weights)
         if (np.abs(difference) <= EPS * magnitude).all():
             break
         factors = 1 - _least_change(points, y, weights, difference, careful)
