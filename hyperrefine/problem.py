@@ -82,5 +82,5 @@ def _unusable_entry(problem: Problem, matrix: NDArray[Any]) -> InputError:
     value = matrix[index, column]
     need = f"at most {LARGEST_ENTRY:g} in size" if np.isfinite(value) else "finite"
     return InputError(
-        f"row {problem.row_numbers(index)}, feature {column} (counting from 0) is {value}; every feature must be {need}"
+        f"row {problem.row_numbers(np.array([index]))[0]}, feature {column} (counting from 0) is {value}; every feature must be {need}"
     )
