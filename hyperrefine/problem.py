@@ -81,6 +81,5 @@ def _unusable_entry(problem: Problem, matrix: NDArray[Any]) -> InputError:
     index, column = np.argwhere(~(np.abs(matrix) <= np.float64(LARGEST_ENTRY)))[0]
     value = matrix[index, column]
     need = f"at most {LARGEST_ENTRY:g} in size" if np.isfinite(value) else "finite"
-    return InputError(
-        f"row {problem.row_numbers(np.array([index]))[0]}, feature {column} (counting from 0) is {value}; every feature must be {need}"
-    )
+    (row,) = problem.row_numbers(np.array([index]))
+    return InputError(f"row {row}, feature {column} (counting from 0) is {value}; every feature must be {need}")
