@@ -76,7 +76,8 @@ def verify(
     if (expect := expect.replace("_", "-")) not in EXPECTATIONS:
         raise InputError(f"the expectation must be one of {', '.join(EXPECTATIONS)}; got {expect!r}")
     if classes is None and y is not None:
-        classes = recognise(as_labels(y), claimed.labels)
+        y = as_labels(y)
+        classes = recognise(y, claimed.labels)
     problem = as_problem(X, y, classes)
     if claimed.data.get("shape", list(problem.input_shape)) != list(problem.input_shape):
         claimed = hyperplane_alone(claimed)

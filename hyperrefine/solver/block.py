@@ -11,7 +11,7 @@ the answer, the exact solver takes over and no row is dropped again, which must 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Protocol
 
 import numpy as np
@@ -29,8 +29,6 @@ NEAR_SCORE = 1.1
 # The fast solver has this many iterations to lower the upper bound by this share.
 PATIENCE = 8
 PROGRESS = 1e-6
-# Each exact run is centred on a support of the one before, which makes its rounding smaller.
-EXACT_RUNS = 2
 
 
 class LocalSolver(Protocol):
@@ -53,17 +51,22 @@ class BlockMethod:
         yield from self.exact_steps(fast.members.indices)
 
     def exact_steps(self, indices: Indices) -> Iterator[Step]:
+        indices = yield from self._exact_run(indices)
+        if self.current is None:
+            # Whether the rows overlap does not depend on the columns' scales, so try again without them.
+            even = WorkingSet(self._problem, indices, by_column=True)
+            yield from self._iterate(NewtonSolver(even, self._clock, self._slack), None, 4 * PATIENCE)
+            indices = even.indices
+        # A second run is centred on a support of the last, which makes its rounding smaller.
+        yield from self._exact_run(indices)
+
+    def _exact_run(self, indices: Indices) -> Generator[Step, None, Indices]:
+        """Returns the rows that the working set ends with."""
         from hyperrefine.solver.active_set import ActiveSetSolver  # brings in SciPy
 
-        for run in range(EXACT_RUNS):
-            if run and self.current is None:
-                # Whether the rows overlap does not depend on the columns' scales, so try again without them.
-                even = WorkingSet(self._problem, indices, by_column=True)
-                yield from self._iterate(NewtonSolver(even, self._clock, self._slack), None, 4 * PATIENCE)
-                indices = even.indices
-            exact = ActiveSetSolver.near(self._problem, indices, self._bound, self._clock, self._slack)
-            yield from self._iterate(exact, None, math.inf)
-            indices = exact.members.indices
+        exact = ActiveSetSolver.near(self._problem, indices, self._bound, self._clock, self._slack)
+        yield from self._iterate(exact, None, math.inf)
+        return exact.members.indices
 
     def _iterate(self, solver: LocalSolver, local: Local | None, patience: float) -> Iterator[Step]:
         record, stalls = math.inf, 0

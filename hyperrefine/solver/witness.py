@@ -1,15 +1,14 @@
 """Polishing multipliers with P ≈ N into a proof of overlap.
 
 The certificate wants P = N in every column, to that column's own rounding. Each round scales the
-multipliers by factors 1 − δ, with the least ‖δ‖ that cancels P − N. Scaling treats small multipliers as
-carefully as large ones. A row that cannot take part, such as the only one with ink in some pixel, gets
-δ = 1 and leaves.
+multipliers by factors 1 − δ, with a small δ that cancels P − N. A row that cannot take part, such as the
+only one with ink in some pixel, gets δ = 1 and leaves.
 """
 
 import numpy as np
 
 from hyperrefine.arithmetic import EPS, Floats, Indices
-from hyperrefine.certificate import hull_difference, normalise, upper_bound, weighs_both_classes
+from hyperrefine.certificate import HullDifference, hull_difference, normalise, upper_bound, weighs_both_classes
 from hyperrefine.problem import Problem
 from hyperrefine.solver.records import Bound, Local
 
@@ -33,8 +32,8 @@ def find_witness(problem: Problem, indices: Indices, multipliers: Floats, *, car
         if not (np.isfinite(weights).all() and weighs_both_classes(weights, y)):
             return None
         weights = normalise(weights, y)
-        difference, _, magnitude, _ = hull_difference(points, y, weights)
-        if (np.abs(difference) <= EPS * magnitude).all():
+        difference = hull_difference(points, y, weights)
+        if (np.abs(difference.value) <= EPS * difference.magnitude).all():
             break
         factors = 1 - _least_change(points, y, weights, difference, careful)
         kept = (factors > VANISHED) & (careful | (weights > NEGLIGIBLE * weights.max()))
@@ -47,15 +46,15 @@ def find_witness(problem: Problem, indices: Indices, multipliers: Floats, *, car
     return Local(None, Bound(indices, weights, bound.margin), exact=True) if bound.hulls_meet else None
 
 
-def _least_change(points: Floats, y: Floats, weights: Floats, difference: Floats, careful: bool) -> Floats:
+def _least_change(points: Floats, y: Floats, weights: Floats, difference: HullDifference, careful: bool) -> Floats:
     """A small δ with Σ δ·λ·y·x = P − N and Σ δ·λ·y = 0."""
     centred = points - points[weights.argmax()]
     varying = centred.any(axis=0)
     effects = np.column_stack([centred[:, varying], np.ones(len(y))]) * y[:, None]
-    residual = np.append(difference[varying], 0.0)
+    residual = np.append(difference.value[varying], 0.0)
     if careful:
         # Columns count as the certificate counts them, and a tiny multiplier may grow many times over.
-        sizes, roots = np.append(weights @ np.abs(points[:, varying]), 2.0), np.sqrt(weights)
+        sizes, roots = np.append(difference.magnitude[varying], 2.0), np.sqrt(weights)
         return np.linalg.lstsq((effects * roots[:, None] / sizes).T, residual / sizes, rcond=EPS)[0] / roots
     effects *= weights[:, None]
     sizes = np.abs(effects).max(axis=0)
