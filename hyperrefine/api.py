@@ -9,25 +9,31 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from hyperrefine.alignment import fitted
 from hyperrefine.arithmetic import Floats, Indices
-from hyperrefine.baselines import general
-from hyperrefine.baselines.direct import finish, solve_whole
 from hyperrefine.certificate import DEFAULT_TOL
 from hyperrefine.errors import InputError, OptionError
+from hyperrefine.features import Features
 from hyperrefine.formats.result_file import Hyperplane, as_result
+from hyperrefine.formulation import ClassWeight, Formulation
 from hyperrefine.labels import Label
 from hyperrefine.problem import Problem
 from hyperrefine.result import Result, Status
-from hyperrefine.solver.driver import Method, solve
+from hyperrefine.solver.hard.solve import Method, solve_hard
 from hyperrefine.solver.records import Clock
 from hyperrefine.solver.settings import Callback, Settings
 
+DEFAULT_EPOCHS = 25
+
 
 def feasible(
-    X: ArrayLike | Problem,
+    X: Features,
     y: ArrayLike | None = None,
     *,
     classes: Sequence[Label] | None = None,
+    sample_weight: ArrayLike | None = None,
+    intercept: bool = True,
+    standardize: bool = False,
     solver: str = "native",
     time_limit: float | None = None,
     callback: Callback | None = None,
@@ -35,26 +41,33 @@ def feasible(
     """Any hyperplane that separates the classes, or a point in both convex hulls as proof that none does."""
     _choose("solver", solver, ("native", "clarabel"))
     about = {"command": "feasible", "name": solver}
-    settings = _settings(Status.SEPARATING, DEFAULT_TOL, time_limit, callback, about)
-    problem = as_problem(X, y, classes)
+    settings = make_settings(Status.SEPARATING, DEFAULT_TOL, time_limit, callback, about)
+    problem = as_problem(X, y, classes, sample_weight, Formulation(None, None, intercept, standardize))
     if solver == "native":
-        return solve(problem, Result(), settings)
+        return solve_hard(problem, Result(), settings)
+    from hyperrefine.baselines.direct import finish, solve_whole
+
     return finish(problem, solve_whole(problem, solver, settings), settings)
 
 
 def refine(
-    X: ArrayLike | Problem,
+    X: Features,
     y: ArrayLike | None = None,
     *,
     init: Hyperplane | None = None,
     classes: Sequence[Label] | None = None,
+    C: float | None = None,
+    class_weight: ClassWeight = None,
+    sample_weight: ArrayLike | None = None,
+    intercept: bool = True,
+    standardize: bool = False,
     method: str = "block",
     solver: str = "native",
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
     callback: Callback | None = None,
 ) -> Result:
-    """The maximum-margin hyperplane, or proof that no hyperplane separates.
+    """The maximum-margin hyperplane, or proof that no hyperplane separates. With `C`, the soft margin.
 
     `init` is an earlier result, a mapping with "w" and "b", or a pair (w, b), at any scale. `callback`
     receives a `Progress` at each iteration and may return True to stop there.
@@ -65,51 +78,77 @@ def refine(
         cause = f"{solver} can solve the local problems of the paper's method only; add"
         raise OptionError(cause, flag="--method paper", keyword="method='paper'")
     about = {"command": "refine", "method": method, "name": solver}
-    settings = _settings(Status.OPTIMAL, tol, time_limit, callback, about)
-    problem = as_problem(X, y, classes)
+    settings = make_settings(Status.OPTIMAL, tol, time_limit, callback, about)
+    problem = as_problem(X, y, classes, sample_weight, Formulation(C, class_weight, intercept, standardize))
     start = Result() if init is None else fitted(as_result(init), problem)
+    if problem.costs is None:
+        papers = _papers_method(solver, settings.clock) if method == "paper" else None
+        return solve_hard(problem, start, settings, papers)
     if method == "paper":
-        return solve(problem, start, settings, _papers_method(problem, solver, settings.clock))
-    return solve(problem, start, settings)
+        cause = "the paper's method is for the hard margin only; use the block method, or"
+        raise OptionError(cause, flag="-C inf", keyword="C=None")
+    from hyperrefine.solver.soft.solve import solve_soft
+
+    return solve_soft(problem, start, settings)
 
 
 def solve_direct(
-    X: ArrayLike | Problem,
+    X: Features,
     y: ArrayLike | None = None,
     *,
     classes: Sequence[Label] | None = None,
+    C: float | None = None,
+    class_weight: ClassWeight = None,
+    sample_weight: ArrayLike | None = None,
+    intercept: bool = True,
+    standardize: bool = False,
     solver: str = "clarabel",
     raw: bool = False,
+    epochs: int | None = None,
+    seed: int | None = None,
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
     callback: Callback | None = None,
 ) -> Result:
-    """The whole problem handed to a general solver through CVXPY.
+    """The whole problem handed to a general solver through CVXPY, or to Pegasos with its `epochs` and `seed`.
 
-    An answer that misses `tol` is finished by `refine`, unless `raw` keeps it as it came.
+    A general solver's answer that misses `tol` is finished by `refine`, unless `raw` keeps it as it came.
     """
-    _choose("solver", solver, ("clarabel", "osqp"))
-    settings = _settings(Status.OPTIMAL, tol, time_limit, callback, {"command": "solve-direct", "name": solver})
-    problem = as_problem(X, y, classes)
-    result = solve_whole(problem, solver, settings)
-    return result if raw else finish(problem, result, settings)
+    from hyperrefine.baselines.direct import finish, solve_whole
+    from hyperrefine.baselines.pegasos import pegasos
+
+    _choose("solver", solver, ("clarabel", "osqp", "pegasos"))
+    about: dict[str, Any] = {"command": "solve-direct", "name": solver}
+    if solver == "pegasos":
+        about["epochs"] = check_count("epochs", DEFAULT_EPOCHS if epochs is None else epochs, 1)
+        about["seed"] = check_count("seed", seed or 0, 0)
+    elif epochs is not None or seed is not None:
+        raise OptionError("epochs and a seed apply only to", flag="--solver pegasos", keyword="solver='pegasos'")
+    settings = make_settings(Status.OPTIMAL, tol, time_limit, callback, about)
+    problem = as_problem(X, y, classes, sample_weight, Formulation(C, class_weight, intercept, standardize))
+    if solver != "pegasos":
+        result = solve_whole(problem, solver, settings)
+        return result if raw else finish(problem, result, settings)
+    if problem.costs is None:
+        raise OptionError("Pegasos is for the soft margin only; choose one with", flag="-C", keyword="C=")
+    return pegasos(problem, settings, about["epochs"], about["seed"])
 
 
-def as_problem(X: ArrayLike | Problem, y: ArrayLike | None, classes: Sequence[Label] | None) -> Problem:
+def as_problem(
+    X: Features,
+    y: ArrayLike | None,
+    classes: Sequence[Label | None] | None,
+    sample_weight: ArrayLike | None,
+    formulation: Formulation,
+) -> Problem:
+    formulation = formulation.checked()
     if isinstance(X, Problem):
-        if y is not None or classes is not None:
-            raise InputError("a Problem already has its labels and classes")
-        return X
+        if y is not None or classes is not None or sample_weight is not None:
+            raise InputError("a Problem already has its labels, classes and sample weights")
+        return X.posed(formulation)
     if y is None:
         raise InputError("the labels y are missing")
-    return Problem.from_arrays(X, y, classes)
-
-
-def fitted(result: Result, problem: Problem) -> Result:
-    """The result, once its hyperplane is known to be as wide as the data."""
-    if result.w is not None and len(result.w) != (width := problem.rows.shape[1]):
-        raise InputError(f"the hyperplane has {len(result.w):,} weights but the data has {width:,} features")
-    return result
+    return Problem.from_arrays(X, y, classes, sample_weight, intercept=formulation.intercept).posed(formulation)
 
 
 def check_tol(tol: float) -> None:
@@ -117,7 +156,13 @@ def check_tol(tol: float) -> None:
         raise InputError(f"the tolerance is a relative gap, from 0 up to but not including 1; got {tol}")
 
 
-def _settings(
+def check_count(name: str, value: Any, least: int) -> int:
+    if not hasattr(value, "__index__") or value < least:
+        raise InputError(f"the {name} must be a whole number, {least} or more; got {value}")
+    return int(value)
+
+
+def make_settings(
     goal: Status, tol: float, time_limit: float | None, callback: Callback | None, about: Mapping[str, Any]
 ) -> Settings:
     check_tol(tol)
@@ -131,10 +176,11 @@ def _choose(option: str, value: str, choices: Sequence[str]) -> None:
         raise InputError(f"the {option} must be one of {', '.join(choices)}; got {value!r}")
 
 
-def _papers_method(problem: Problem, solver: str, clock: Clock) -> Method:
-    from hyperrefine.solver.paper import paper_steps  # brings in SciPy
+def _papers_method(solver: str, clock: Clock) -> Method:
+    from hyperrefine.baselines import general
+    from hyperrefine.solver.hard.paper import paper_steps  # brings in SciPy
 
-    def delegate(indices: Indices) -> Floats | None:
+    def delegate(problem: Problem, indices: Indices) -> Floats | None:
         return general.solve(problem, indices, solver, clock).multipliers
 
     return partial(paper_steps, delegate=None if solver == "native" else delegate)

@@ -1,7 +1,8 @@
 """Float64 operations that neither overflow on extreme units nor lose a small result to cancellation."""
 
+import copy
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
+# A float64 array, or a SciPy CSR array and its transpose. SciPy is slow to import, so its types are not named.
+Matrix = Any
 
 EPS = 2.0**-52
 # Products of two heads of this many bits, summed along a row, fit in the 53 of a float.
@@ -35,28 +38,52 @@ class Products(NamedTuple):
     error: Floats  # a bound on the error of `value`, beyond its own last bit
 
 
-def accurate_dot(matrix: Floats, v: Floats, offset: float = 0.0) -> Products:
+def accurate_dot(matrix: Matrix, v: Floats, offset: float = 0.0) -> Products:
     """`matrix @ v + offset` with about 25 more bits than float64 has.
 
     Both factors are split into a short head and a tail. The heads are so short that BLAS sums their
     products without rounding, so only the small tail products carry error.
     """
     fractions, exponents = np.frexp(v)
-    scaled = matrix * np.ldexp(0.5 * (v != 0), exponents)
     fractions *= 2
+    powers, is_dense = np.ldexp(0.5 * (v != 0), exponents), isinstance(matrix, np.ndarray)
+    matrix = matrix if is_dense else matrix.tocsr()
+    scaled = matrix * powers if is_dense else matrix.data * powers[matrix.indices]
     head = np.abs(scaled)
-    magnitude = head @ np.abs(fractions)
+    heads, tails = (head, scaled) if is_dense else (with_entries(matrix, head), with_entries(matrix, scaled))
+    magnitude = heads @ np.abs(fractions)
     grid = np.ldexp(1.0, np.frexp(magnitude)[1] - HEAD_BITS)
 
     # Adding and removing this constant rounds each row to a multiple of its grid.
-    rounder = (grid * (1.5 / EPS))[:, None]
+    counts = len(v) if is_dense else np.diff(matrix.indptr)
+    rounder = (grid * (1.5 / EPS))[:, None] if is_dense else (grid * (1.5 / EPS)).repeat(counts)
     np.add(scaled, rounder, out=head)
     head -= rounder
     scaled -= head
     v_head = np.rint(fractions * 2.0**HEAD_BITS) / 2.0**HEAD_BITS
-    value = (head @ v_head + offset) + (head @ (fractions - v_head) + scaled @ fractions)
-    terms = len(v) + 2
+    value = (heads @ v_head + offset) + (heads @ (fractions - v_head) + tails @ fractions)
+    terms = counts + 2.0
     return Products(value, magnitude + abs(offset), EPS * terms * np.minimum(terms * grid, 2 * magnitude))
+
+
+def with_entries(matrix: Matrix, entries: Floats) -> Matrix:
+    """A CSR array with the same pattern that shares the memory of these entries."""
+    twin = copy.copy(matrix)
+    twin.data = entries
+    return twin
+
+
+def shifted(matrix: Matrix, origin: Floats) -> Matrix:
+    """`matrix - origin`. For a CSR array the origin is zero outside the columns that every row stores."""
+    if not origin.any():
+        return matrix
+    if isinstance(matrix, np.ndarray):
+        return matrix - origin
+    return with_entries(matrix, matrix.data - origin[matrix.indices])
+
+
+def as_dense(matrix: Matrix) -> Floats:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 def lowest(values: Floats, count: int) -> Indices:

@@ -5,6 +5,8 @@ Any hyperplane (w, b) gives a lower bound: its own margin, min y(w·x + b) / ‖
 Any multipliers λ ≥ 0 that sum to 1 in each class name a point P in the positive hull and a point N in
 the negative hull. A separating slab must pass between them, so ‖P − N‖ / 2 is an upper bound. The bounds
 meet only at the optimum, and P = N proves that no hyperplane separates.
+
+Without an intercept the multipliers sum to 1 overall, the bound is ‖Σλ·y·x‖, and a zero there is the proof.
 """
 
 import math
@@ -12,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperrefine.arithmetic import EPS, Floats, Indices, accurate_dot, norm, power_of_two
+from hyperrefine.arithmetic import EPS, Floats, Indices, Matrix, accurate_dot, as_dense, norm, power_of_two, shifted
 from hyperrefine.problem import Problem
 from hyperrefine.result import Status
 from hyperrefine.rows import blocks
@@ -27,6 +29,8 @@ WITNESS_ROUNDING = 4 * EPS
 FLOOR_ROUNDING = 8 * EPS
 # The largest relative gap that rounding may excuse.
 LARGEST_FLOOR = 1e-4
+# Plain float64 sums will do while the bound on their error is under this share of the tolerance.
+PLAIN_SHARE = 0.25
 
 
 class LowerBound(NamedTuple):
@@ -106,14 +110,14 @@ def lower_bound(problem: Problem, w: Floats, b: float) -> LowerBound:
     scores *= problem.y
 
     # A plain scan settles most rows. Those that it might misplace as nearest or as separated are redone.
-    doubt = (len(w) + 4) * EPS * (problem.rows.magnitude * float(np.abs(w).sum()) + abs(b))
+    doubt = (problem.rows.row_entries + 4) * EPS * (problem.rows.magnitude * norm(w) + abs(b))
     least = float(scores.min())
     unsure = scores <= least + 2 * doubt
     if least <= 2 * doubt:
         unsure |= np.abs(scores) <= 2 * doubt
     near = np.flatnonzero(unsure)
     magnitude, allowance = np.empty((2, len(near)))
-    for part in blocks(len(near), len(w)):
+    for part in blocks(len(near), problem.rows.row_entries, max(2**16, 4 * len(w))):
         products = accurate_dot(problem.rows.take(near[part]), w, b)
         scores[near[part]] = problem.y[near[part]] * products.value
         magnitude[part] = products.magnitude
@@ -125,32 +129,36 @@ def lower_bound(problem: Problem, w: Floats, b: float) -> LowerBound:
     separates = bool(separated.all())
     # Only the rows that rounding could make the nearest have a say in the floor.
     floor = (least - float((scores[near] - FLOOR_ROUNDING * magnitude).min())) / least if separates else 0.0
-    length = norm(w)
+    length = problem.length(w)
     scores /= length
     return LowerBound(least / length, separates, floor, scores, np.flatnonzero(~separated))
 
 
 def upper_bound(problem: Problem, indices: Indices, multipliers: Floats) -> UpperBound:
-    """Half the distance between the hull points of multipliers ≥ 0, with some weight in each class."""
-    y = problem.y[indices]
+    """Half the distance between the hull points of multipliers ≥ 0 that `give_a_bound`."""
+    y, points = problem.y[indices], problem.rows.take(indices)
     weights = multipliers / power_of_two(float(multipliers.max()))
-    # Normalising rounds the multipliers, so it is spared where the classes already weigh the same.
-    if abs(weights @ y) > 1e-12 * weights.sum():
-        weights = normalise(weights, y)
-    difference = hull_difference(problem.rows.take(indices), y, weights)
+    if problem.formulation.intercept:
+        # Normalising rounds the multipliers, so it is spared where the classes already weigh the same.
+        if abs(weights @ y) > 1e-12 * weights.sum():
+            weights = normalise(weights, y)
+        difference = hull_difference(points, y, weights)
+    else:  # with each row's reflection in the other class, N = −P
+        value, magnitude, error = np.array(accurate_dot(points.T, weights * y)) / (math.fsum(weights.tolist()) / 2)
+        difference = HullDifference(value, error, magnitude, magnitude)
     extent = np.abs(difference.value) + difference.error
     hulls_meet = bool((extent <= WITNESS_ROUNDING * difference.magnitude).all())
-    return UpperBound(norm(extent) / 2, hulls_meet, norm(WITNESS_ROUNDING * difference.spread))
+    scale = 1.0 if problem.scale is None else problem.scale
+    return UpperBound(norm(extent / scale) / 2, hulls_meet, norm(WITNESS_ROUNDING * difference.spread / scale))
 
 
-def hull_difference(points: Floats, y: Floats, weights: Floats) -> HullDifference:
+def hull_difference(points: Matrix, y: Floats, weights: Floats) -> HullDifference:
     """For weights with nearly equal class sums."""
     signed, total = weights * y, math.fsum(weights.tolist()) / 2
     # Where a column's values are within a factor of two, removing its offset rounds nothing.
-    low, high = points.min(axis=0), points.max(axis=0)
+    low, high = as_dense(points.min(axis=0)).ravel(), as_dense(points.max(axis=0)).ravel()
     offset = np.where(high - low <= np.minimum(np.abs(low), np.abs(high)) / 2, low, 0.0)
-    if offset.any():
-        points = points - offset
+    points = shifted(points, offset)
     products = accurate_dot(points.T, signed)
     # Σλ·y·x = total·(P − N) + imbalance·(P + N) / 2, and the second term can be as large as a thin margin.
     imbalance = math.fsum(signed.tolist()) / total
@@ -165,6 +173,12 @@ def normalise(multipliers: Floats, y: Floats) -> Floats:
     positive = y > 0
     scaled = multipliers / power_of_two(float(multipliers.max()))
     return scaled / np.where(positive, scaled[positive].sum(), scaled[~positive].sum())
+
+
+def give_a_bound(problem: Problem, indices: Indices, multipliers: Floats) -> bool:
+    if problem.formulation.intercept:
+        return weighs_both_classes(multipliers, problem.y[indices])
+    return bool((multipliers > 0).any())
 
 
 def weighs_both_classes(multipliers: Floats, y: Floats) -> bool:

@@ -1,7 +1,7 @@
 """The certificate's figures in exact arithmetic on the stored floats.
 
-A float is an integer times a power of two, so these sums are sums of Python integers. Only the last square
-root is rounded: down for the margin, and up for its upper bound.
+A float is an integer times a power of two, so these sums are sums of Python integers. Only the last step is
+rounded, and away from the optimum: down for the margin and the dual objective, up for the other two.
 """
 
 import math
@@ -11,10 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperrefine.arithmetic import EPS, Floats, Indices
+from hyperrefine.arithmetic import EPS, Floats, Indices, Matrix
 from hyperrefine.certificate import Certificate, LowerBound, UpperBound
 from hyperrefine.problem import Problem
 from hyperrefine.rows import blocks
+from hyperrefine.soft_certificate import SoftCertificate
+
+Exact = NDArray[Any]  # of Python integers or fractions
 
 
 def sharpen(
@@ -32,38 +35,97 @@ def sharpen(
     )
 
 
+def sharpen_soft(
+    problem: Problem, rounded: SoftCertificate, w: Floats, b: float, indices: Indices, multipliers: Floats
+) -> SoftCertificate:
+    assert problem.costs is not None
+    costs, cost_unit = _integers(problem.costs)
+    objective = _square(problem, w) / 2 + costs @ np.maximum(1 - _scores(problem, w, b), 0) * cost_unit
+    dual = Fraction(0)
+    if len(indices):
+        weights, unit = _integers(multipliers)
+        positive = problem.y[indices] > 0
+        totals = weights[~positive].sum(), weights[positive].sum()
+        if problem.formulation.intercept:  # scale the heavier class down to the lighter's sum
+            weights, unit = weights * np.where(positive, *np.array(totals, object)[:, None]), unit / (max(totals) or 1)
+        dual = weights.sum() * unit - _combined_square(problem, indices, weights) * unit**2 / 2
+    gap = float((objective - dual) / objective)
+    return rounded._replace(objective=_float(objective, upward=True), dual_objective=_float(dual), gap=gap, error=0.0)
+
+
 def _lower(problem: Problem, rounded: LowerBound, w: Floats, b: float) -> LowerBound:
-    weights, unit = _integers(w)
-    scores: list[Fraction] = []
-    for part in blocks(len(problem.y), len(w)):
-        entries, entry_unit = _integers(problem.rows.take(np.arange(part.start, part.stop)))
-        sums = (total * unit * entry_unit + Fraction(b) for total in entries @ weights)
-        scores += (score if sign > 0 else -score for sign, score in zip(problem.y[part], sums, strict=True))
-    least = min(scores)
-    distance = _root(least**2 / (weights @ weights * unit**2), upward=least < 0)
-    offenders = np.flatnonzero([score <= 0 for score in scores])
-    return rounded._replace(margin=-distance if least < 0 else distance, separates=least > 0, offenders=offenders)
+    scores = _scores(problem, w, b)
+    least = scores.min()
+    distance = _root(least**2 / _square(problem, w), upward=least < 0)
+    margin, offenders = -distance if least < 0 else distance, np.flatnonzero(scores <= 0)
+    return rounded._replace(margin=margin, separates=least > 0, offenders=offenders)
 
 
 def _upper(problem: Problem, rounded: UpperBound, indices: Indices, multipliers: Floats) -> UpperBound:
     weights, _ = _integers(multipliers)
-    points, unit = _integers(problem.rows.take(indices))
-    positive = problem.y[indices] > 0
-    total_positive, total_negative = weights[positive].sum(), weights[~positive].sum()
-    # P − N, times both classes' totals
-    difference = np.where(positive, weights * total_negative, -weights * total_positive) @ points
-    square = (difference @ difference) * (unit / (2 * total_positive * total_negative)) ** 2
+    if problem.formulation.intercept:  # give each class the product of both totals
+        positive = problem.y[indices] > 0
+        weights = np.where(positive, weights * weights[~positive].sum(), weights * weights[positive].sum())
+    square = _combined_square(problem, indices, weights) / weights.sum() ** 2
     return rounded._replace(margin=_root(square, upward=True))
 
 
-def _integers(values: Floats) -> tuple[NDArray[Any], Fraction]:
+def _scores(problem: Problem, w: Floats, b: float) -> Exact:
+    """y(w·x + b) for every row."""
+    weights, unit = _integers(w)
+    scores = np.empty(len(problem.y), dtype=object)
+    for part in blocks(len(scores), problem.rows.row_entries):
+        sums, entry_unit = _product(problem.rows.take(np.arange(part.start, part.stop)), weights)
+        scores[part] = sums * (unit * entry_unit) + Fraction(b)
+    return np.where(problem.y > 0, scores, -scores)
+
+
+def _square(problem: Problem, w: Floats) -> Fraction:
+    """‖w‖², in scaled units."""
+    weights, unit = _integers(w)
+    if problem.scale is not None:
+        scale, scale_unit = _integers(problem.scale)
+        weights, unit = weights * scale, unit * scale_unit
+    return weights @ weights * unit**2
+
+
+def _combined_square(problem: Problem, indices: Indices, weights: Exact) -> Fraction:
+    """‖Σ weight·y·x‖², in scaled units. Each column's share is then rounded up in its 600th bit."""
+    sums, unit = _product(problem.rows.take(indices).T, np.where(problem.y[indices] > 0, weights, -weights))
+    if problem.scale is not None:  # a sum of fractions with unlike denominators would grow with every column
+        scale, scale_unit = _integers(problem.scale)
+        shift = 600 + int(scale.max()).bit_length()
+        sums, unit = -(-abs(sums) * 2**shift // scale), unit / scale_unit / 2**shift
+    return sums @ sums * unit**2
+
+
+def _product(matrix: Matrix, integers: Exact) -> tuple[Exact, Fraction]:
+    """Python integers and one unit whose products are `matrix @ integers`."""
+    if isinstance(matrix, np.ndarray):
+        entries, unit = _integers(matrix)
+        return entries @ integers, unit
+    matrix = matrix.tocsr()
+    entries, unit = _integers(matrix.data)
+    running = np.concatenate([np.zeros(1, dtype=object), np.cumsum(entries * integers[matrix.indices])])
+    return np.diff(running[matrix.indptr]), unit
+
+
+def _integers(values: Floats) -> tuple[Exact, Fraction]:
     """Python integers and one unit whose products are the values."""
-    if np.abs(values).max() < 1 / EPS and (values == np.rint(values)).all():
+    if np.abs(values).max(initial=0.0) < 1 / EPS and (values == np.rint(values)).all():
         return values.astype(np.int64).astype(object), Fraction(1)
     fractions, exponents = np.frexp(values)
     least = int(exponents.min())
     digits = np.ldexp(fractions, 53).astype(np.int64).astype(object)
     return digits << (exponents - least).astype(object), Fraction(2) ** (least - 53)
+
+
+def _float(value: Fraction, *, upward: bool = False) -> float:
+    """The nearest float on the given side."""
+    near = float(value)
+    return (
+        math.nextafter(near, math.inf if upward else -math.inf) if (near < value if upward else near > value) else near
+    )
 
 
 def _root(square: Fraction, *, upward: bool) -> float:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hyperrefine.arithmetic import Mask
 from hyperrefine.errors import InputError, OptionError
 
 Label = bool | int | float | str
@@ -15,8 +16,10 @@ LISTED = 12  # names that a message spells out
 
 
 class Labels(NamedTuple):
-    negative: Label
-    positive: Label
+    """A side is None where it has no label of its own: the rest of several classes, or the absent one."""
+
+    negative: Label | None
+    positive: Label | None
 
 
 def as_labels(y: ArrayLike) -> NDArray[Any]:
@@ -49,15 +52,18 @@ def refuse_masked(array: ArrayLike, name: str) -> None:
         raise InputError(f"the {name} have masked entries; fill them in or leave those rows out")
 
 
-def choose_classes(labels: NDArray[Any], wanted: Sequence[Label] | None) -> Labels:
-    """The wanted classes as the data spells them, or else its only two, the greater being positive."""
+def choose_classes(labels: NDArray[Any], wanted: Sequence[Label | None] | None, *, lone: bool = False) -> Labels:
+    """The wanted classes as the data spells them, or else its only two, the greater being positive.
+
+    A wanted class of None stands for all the other rows. `lone` allows a single class.
+    """
     if wanted is not None:
         if isinstance(wanted, str) or len(wanted) != 2:
             raise InputError("the classes must be two labels, the negative and then the positive")
-        negative, positive = (find_label(labels, label) for label in wanted)
-        if negative is None or positive is None:
-            absent = wanted[0] if negative is None else wanted[1]
-            raise InputError(f"no row has the label {absent!r}; the labels are {_distinct(labels)}")
+        negative, positive = (None if label is None else find_label(labels, label) for label in wanted)
+        for label, found in zip(wanted, (negative, positive), strict=True):
+            if label is not None and found is None:
+                raise InputError(f"no row has the label {label!r}; the labels are {_distinct(labels)}")
         if negative == positive:
             raise InputError(f"the two classes must differ, but both are {negative!r}")
         return Labels(negative, positive)
@@ -65,6 +71,8 @@ def choose_classes(labels: NDArray[Any], wanted: Sequence[Label] | None) -> Labe
     # Two comparisons cost far less than the sort in np.unique.
     differs = labels != labels[0]
     first, second = _plain(labels[0]), _plain(labels[differs.argmax()])
+    if first == second and lone:
+        return Labels(first, None) if _rank(first)[0] <= 0 else Labels(None, first)
     if first == second:
         raise InputError(f"only one class is present: every row has the label {first!r}")
     if (differs & (labels != second)).any():
@@ -73,9 +81,25 @@ def choose_classes(labels: NDArray[Any], wanted: Sequence[Label] | None) -> Labe
     return Labels(*sorted((first, second), key=_rank))
 
 
+def membership(labels: NDArray[Any], chosen: Labels) -> tuple[Mask, Mask]:
+    """Which rows are positive, and which are of either class."""
+    if chosen.positive is None:
+        return labels != chosen.negative, np.ones(len(labels), dtype=bool)
+    positive = labels == chosen.positive
+    return positive, np.ones(len(labels), dtype=bool) if chosen.negative is None else positive | (
+        labels == chosen.negative
+    )
+
+
+def all_classes(labels: NDArray[Any]) -> list[Label]:
+    """From the least to the greatest."""
+    return sorted(map(_plain, np.unique(labels)), key=_rank)
+
+
 def recognise(labels: NDArray[Any], earlier: Labels | None) -> Labels | None:
     """An earlier result's classes, if this data has them both."""
-    return earlier if earlier and all(find_label(labels, label) is not None for label in earlier) else None
+    named = [label for label in earlier or () if label is not None]
+    return earlier if named and all(find_label(labels, label) is not None for label in named) else None
 
 
 def find_label(labels: NDArray[Any], wanted: Label) -> Label | None:

@@ -28,7 +28,7 @@ def conflicting_rows(problem: Problem) -> list[tuple[int, int]]:
         first.append((distinct, indices[positions]))
     _, *shared = np.intersect1d(first[0][0], first[1][0], assume_unique=True, return_indices=True)
     ones, others = (indices[positions] for (_, indices), positions in zip(first, shared, strict=True))
-    equal = (problem.rows.take(ones) == problem.rows.take(others)).all(axis=1)
+    equal = abs(problem.rows.take(ones) - problem.rows.take(others)).sum(axis=1) == 0
     pairs = np.sort(problem.row_numbers(np.column_stack([ones, others])[equal]), axis=1)
     return sorted(map(tuple, pairs.tolist()))
 
@@ -38,7 +38,11 @@ def _hashes(problem: Problem) -> Indices:
     n, d = problem.rows.shape
     factors = np.random.default_rng(0).integers(2**63, size=2 * d, dtype=np.uint64)
     keys = np.empty(n, dtype=np.uint64)
-    for part in blocks(n, d):
-        points = problem.rows.take(np.arange(part.start, part.stop)) + 0.0  # −0.0 becomes 0.0
-        keys[part] = points.view(np.uint32) @ factors
+    for part in blocks(n, problem.rows.row_entries):
+        points = problem.rows.take(np.arange(part.start, part.stop))
+        if problem.rows.is_sparse:
+            halves = (points.data + 0.0).view(np.uint32).reshape(-1, 2) * factors.reshape(-1, 2)[points.indices]
+            keys[part] = np.diff(np.append(np.uint64(0), halves.sum(axis=1).cumsum())[points.indptr])
+        else:
+            keys[part] = (points + 0.0).view(np.uint32) @ factors  # adding zero turns −0.0 into 0.0
     return keys.view(np.int64)

@@ -1,21 +1,21 @@
 """Validation at the door: arrays in, a frozen problem that inner code trusts out."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hyperrefine.arithmetic import Floats, Indices, Mask
+from hyperrefine.arithmetic import Floats, Indices, Mask, as_dense, norm
 from hyperrefine.errors import InputError
-from hyperrefine.labels import Label, Labels, as_labels, choose_classes, refuse_masked
+from hyperrefine.features import LARGEST_ENTRY, Features, as_rows, check_entries, feature_names
+from hyperrefine.formulation import LARGEST_COST, Formulation
+from hyperrefine.labels import Label, Labels, as_labels, choose_classes, find_label, membership, refuse_masked
 from hyperrefine.rows import Rows
-from hyperrefine.rows.dense import DenseRows
 
-# Beyond this or its reciprocal, sums of entries or the entries of w fall out of float64's range.
-LARGEST_ENTRY = 1e290
+# From this many rows on, y takes one byte a row.
+MANY_ROWS = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,26 +27,74 @@ class Problem:
     labels: Labels
     input_shape: tuple[int, int]
     selection: Indices | None  # the row number of each index, or None where they are the same
+    weights: Floats | None = None  # the sample weights, all positive
+    feature_names: list[str] | None = None
+    formulation: Formulation = field(default_factory=Formulation)
+    costs: Floats | None = None  # C times each row's weights; None for the hard margin
+    scale: Floats | None = None  # what standardizing divides each column by
 
     @classmethod
-    def from_arrays(cls, X: ArrayLike, y: ArrayLike, classes: Sequence[Label] | None = None) -> "Problem":
-        """Check X (n, ...) and y (n,), flatten each row, and keep the rows of the two classes."""
-        matrix, labels = as_matrix(X), as_labels(y)
-        input_shape = (matrix.shape[0], matrix.shape[1])
-        if len(labels) != len(matrix):
-            raise InputError(f"there are {len(matrix):,} rows of features but {len(labels):,} labels")
-        chosen = choose_classes(labels, classes)
-        positive = labels == chosen.positive
+    def from_arrays(
+        cls,
+        X: Features,
+        y: ArrayLike,
+        classes: Sequence[Label | None] | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        intercept: bool = True,
+    ) -> "Problem":
+        """Check X (n, ...) and y (n,), flatten each row, and keep the rows of the two classes that have weight.
+
+        Without an `intercept`, one class is enough.
+        """
+        rows, labels = as_rows(X), as_labels(y)
+        shape = rows.shape
+        if len(labels) != shape[0]:
+            raise InputError(f"there are {shape[0]:,} rows of features but {len(labels):,} labels")
+        weights = None if sample_weight is None else as_weights(sample_weight, shape[0])
+        chosen = choose_classes(labels, classes, lone=not intercept)
+        positive, used = membership(labels, chosen)
+        if weights is not None:
+            used &= weights > 0
         selection = None
-        if classes is not None and not (used := positive | (labels == chosen.negative)).all():
+        if not used.all():
             selection = np.flatnonzero(used)
-            matrix, positive = matrix[selection], positive[selection]
-        problem = cls(DenseRows(matrix), 2.0 * positive - 1.0, chosen, input_shape, selection)
-        if not problem.rows.magnitude <= LARGEST_ENTRY:
-            raise _unusable_entry(problem, matrix)
-        if 0 < problem.rows.magnitude < 1 / LARGEST_ENTRY:
+            positive, weights = positive[selection], None if weights is None else weights[selection]
+            _require_weight(positive, chosen, both=intercept)
+            rows = rows.select(selection)
+        check_entries(rows, selection)
+        if 0 < rows.magnitude < 1 / LARGEST_ENTRY:
             raise InputError(f"every feature is below {1 / LARGEST_ENTRY:g} in size, so w would overflow; rescale them")
-        return problem
+        signs: NDArray[Any] = positive.astype(np.float64 if len(positive) < MANY_ROWS else np.int8) * 2 - 1
+        return cls(rows, signs, chosen, shape, selection, weights, feature_names(X))
+
+    def posed(self, formulation: Formulation) -> "Problem":
+        """These rows with the costs and the scaling that the formulation gives them."""
+        if formulation.intercept and self.y.min() == self.y.max():
+            raise InputError(f"only one class is present: every row has the label {self.labels[int(self.y[0] > 0)]!r}")
+        if formulation == self.formulation:
+            return self
+        scale = None
+        if formulation.standardize:
+            scale = self._deviations() if self.scale is None else self.scale
+        costs = None if formulation.C is None else self._costs(formulation)
+        if costs is not None and max(float(costs.max()), self.rows.magnitude) > LARGEST_COST**1.2:
+            raise InputError(f"a soft margin needs features, and C times weight, below {LARGEST_COST:g}; rescale them")
+        return replace(self, formulation=formulation, costs=costs, scale=scale)
+
+    def subset(self, indices: Indices) -> "Problem":
+        """Some of the rows, in rising order, with no formulation."""
+        weights = None if self.weights is None else self.weights[indices]
+        numbers = self.row_numbers(indices)
+        return Problem(self.rows.select(indices), self.y[indices], self.labels, self.input_shape, numbers, weights)
+
+    def points(self, indices: Indices) -> Floats:
+        """A new dense array of these rows."""
+        return as_dense(self.rows.take(indices))
+
+    def length(self, w: Floats) -> float:
+        """‖w‖ in the units that margins are measured in."""
+        return norm(w if self.scale is None else w * self.scale)
 
     def row_numbers(self, indices: Indices) -> Indices:
         return indices if self.selection is None else self.selection[indices]
@@ -58,28 +106,49 @@ class Problem:
         indices = np.minimum(np.searchsorted(self.selection, row_numbers), len(self.y) - 1)
         return indices, self.selection[indices] == row_numbers
 
+    def _costs(self, formulation: Formulation) -> Floats:
+        weights = np.ones(len(self.y)) if self.weights is None else self.weights
+        sides, factors = (self.y > 0).astype(np.intp), np.ones(2)
+        if isinstance(formulation.class_weight, Mapping):
+            for label, factor in formulation.class_weight.items():
+                factors[self._side(label)] = factor
+        elif formulation.class_weight and self.y.min() < self.y.max():
+            factors = weights.sum() / (2 * np.bincount(sides, weights))
+        return (factors * (formulation.C or 1.0))[sides] * weights
 
-def as_matrix(X: ArrayLike) -> NDArray[Any]:
-    """X as a real (n, d) array, not copied where it already is one."""
-    if hasattr(X, "tocsr"):
-        raise InputError("sparse matrices are not supported; pass X.toarray()")
-    refuse_masked(X, "features")
+    def _side(self, wanted: Label) -> int:
+        for side, label in enumerate(self.labels):
+            if label is not None and find_label(np.array([label]), wanted) is not None:
+                return side
+        raise InputError(f"there is a weight for the class {wanted!r}, but the classes are {tuple(self.labels)}")
+
+    def _deviations(self) -> Floats:
+        """Each column's standard deviation under the sample weights, or 1 where it is constant."""
+        shares = np.full(len(self.y), 1 / len(self.y)) if self.weights is None else self.weights / self.weights.sum()
+        (first,) = self.points(np.array([0]))
+        # Taken this way, the mean of a constant column is that constant exactly.
+        deviations = self.rows.deviations(shares, first + self.rows.weighted_sum(shares, first))
+        return np.where(deviations > 1 / LARGEST_ENTRY, deviations, 1.0)
+
+
+def as_weights(sample_weight: ArrayLike, count: int) -> Floats:
+    refuse_masked(sample_weight, "sample weights")
     try:
-        matrix = np.asarray(X)
-        if matrix.dtype.kind == "O":
-            matrix = matrix.astype(np.float64)
-    except (ValueError, TypeError, OverflowError) as error:
-        raise InputError(f"the features must be rows of numbers, all of one length: {error}") from None
-    if matrix.dtype.kind not in "biuf":
-        raise InputError(f"the features must be real numbers, not {matrix.dtype}")
-    if matrix.ndim < 2 or matrix.size == 0:
-        raise InputError(f"the features must have shape (rows, features), but have shape {matrix.shape}")
-    return matrix.reshape(len(matrix), math.prod(matrix.shape[1:]))
+        weights = np.asarray(sample_weight, dtype=np.float64)
+    except (ValueError, TypeError):
+        raise InputError("the sample weights must be numbers") from None
+    if weights.size != count or (weights.ndim > 1 and count not in weights.shape):
+        raise InputError(f"there are {count:,} rows, but the sample weights have shape {weights.shape}")
+    weights = weights.ravel()
+    if not (valid := (weights == 0) | ((weights >= LARGEST_COST**-2) & (weights <= LARGEST_COST))).all():
+        row = int(valid.argmin())
+        need = f"zero, or from {LARGEST_COST**-2:g} to {LARGEST_COST:g}"
+        raise InputError(f"the weight of row {row} (counting from 0) is {weights[row]}; a weight must be {need}")
+    return weights
 
 
-def _unusable_entry(problem: Problem, matrix: NDArray[Any]) -> InputError:
-    index, column = np.argwhere(~(np.abs(matrix) <= np.float64(LARGEST_ENTRY)))[0]
-    value = matrix[index, column]
-    need = f"at most {LARGEST_ENTRY:g} in size" if np.isfinite(value) else "finite"
-    (row,) = problem.row_numbers(np.array([index]))
-    return InputError(f"row {row}, feature {column} (counting from 0) is {value}; every feature must be {need}")
+def _require_weight(positive: Mask, labels: Labels, *, both: bool) -> None:
+    if not len(positive):
+        raise InputError("every row has weight zero")
+    if both and positive.all() == positive.any():
+        raise InputError(f"only one class has any weight: every row of {labels[int(not positive[0])]!r} has zero")

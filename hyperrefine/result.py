@@ -5,15 +5,16 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from hyperrefine.arithmetic import Floats, Indices
+from hyperrefine.arithmetic import Floats, Indices, Mask
+from hyperrefine.formulation import Formulation
 from hyperrefine.labels import Labels
 
 
 class Status(StrEnum):
     SEPARATING = "separating"  # `feasible` found a hyperplane that separates every row
-    OPTIMAL = "optimal"  # the two bounds on the margin meet
+    OPTIMAL = "optimal"  # the two bounds meet
     NOT_SEPARABLE = "not_separable"  # the multipliers name a point in both convex hulls
-    APPROXIMATE = "approximate"  # a separating hyperplane, with a gap still open
+    APPROXIMATE = "approximate"  # a separating or soft-margin hyperplane, with a gap still open
     UNDECIDED = "undecided"  # neither a separator nor a proof of overlap
 
 
@@ -43,10 +44,21 @@ class Result:
     solver: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     data: Mapping[str, Any] = field(default_factory=dict)
+    formulation: Formulation = field(default_factory=Formulation)
+    objective: float | None = None
+    dual_objective: float | None = None
+    at_bound: Mask | None = None  # for each support row of a soft margin
+    scale: Floats | None = None
+
+    @property
+    def C(self) -> float | None:
+        return self.formulation.C
 
     def __repr__(self) -> str:
         shown = {
             "status": self.status and self.status.value,
+            "C": self.C,
+            "objective": self.objective,
             "margin": self.margin,
             "gap": self.gap,
             "features": None if self.w is None else len(self.w),

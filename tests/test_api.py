@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from scipy import sparse
 
 import hyperrefine
 from hyperrefine import InputError
@@ -147,7 +146,6 @@ def test_any_memory_layout_and_the_input_is_never_written(layout):
         ({"X": EIGHT_X * 1e-320}, "rescale"),
         ({"X": EIGHT_X * 1j}, "real numbers"),
         ({"X": [[1, 2], [3]]}, "one length"),
-        ({"X": sparse.csr_array(EIGHT_X)}, "sparse"),
         ({"y": [0] * 8}, "only one class"),
         ({"y": range(8)}, "classes="),
         ({"y": [0] * 7 + [np.nan]}, "row 7"),

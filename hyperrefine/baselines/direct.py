@@ -3,13 +3,17 @@
 import numpy as np
 
 from hyperrefine.baselines import general
-from hyperrefine.certificate import Certificate, lower_bound, upper_bound, weighs_both_classes
+from hyperrefine.certificate import Certificate, give_a_bound, lower_bound, upper_bound
 from hyperrefine.problem import Problem
 from hyperrefine.result import Interrupted, Result, Status, Support
-from hyperrefine.solver.conclusion import certified, conclude
-from hyperrefine.solver.driver import solve
+from hyperrefine.soft_certificate import balanced
+from hyperrefine.solver.hard.conclusion import certified, conclude
+from hyperrefine.solver.hard.solve import solve_hard
+from hyperrefine.solver.hard.start import prepare
+from hyperrefine.solver.reduction import Reduction
 from hyperrefine.solver.settings import Settings
-from hyperrefine.solver.start import prepare
+from hyperrefine.solver.soft import conclusion as soft
+from hyperrefine.solver.soft.solve import solve_soft
 
 
 @np.errstate(all="ignore")
@@ -20,27 +24,39 @@ def solve_whole(problem: Problem, solver: str, settings: Settings) -> Result:
         answer = general.solve(problem, everything, solver, settings.clock, any_separator=any_separator)
     except KeyboardInterrupt:
         stopped = settings._replace(about={**settings.about, "stopped": "Ctrl-C"})
-        raise Interrupted(conclude(problem, None, None, stopped, 0)) from None
+        raise Interrupted(_certified(problem, general.Answer("interrupted"), stopped)) from None
+    about = {**settings.about, "verdict": answer.verdict, "finished": False}
+    return _certified(problem, answer, settings._replace(about=about))
+
+
+def _certified(problem: Problem, answer: general.Answer, settings: Settings) -> Result:
+    if problem.costs is not None:
+        w = np.zeros(problem.rows.shape[1]) if answer.w is None else answer.w
+        a = np.minimum(0.0 if answer.multipliers is None else answer.multipliers, problem.costs)
+        a = balanced(a, problem.y) if problem.formulation.intercept else a
+        return soft.certified(problem, w, answer.b or 0.0, np.flatnonzero(a), a[a > 0], settings, answer.iterations)
     lower = upper = support = None
     if answer.w is not None and answer.b is not None:
         lower = lower_bound(problem, answer.w, answer.b)
-    if answer.multipliers is not None and weighs_both_classes(answer.multipliers, problem.y):
+    if answer.multipliers is not None and give_a_bound(problem, np.arange(len(problem.y)), answer.multipliers):
         indices = np.flatnonzero(answer.multipliers)
         support = Support(problem.row_numbers(indices), answer.multipliers[indices])
         upper = upper_bound(problem, indices, support.multipliers)
     if Certificate(lower, upper).status(settings.tol) is Status.NOT_SEPARABLE:
         lower, answer = None, answer._replace(w=None, b=None)
-    settings = settings._replace(about={**settings.about, "verdict": answer.verdict, "finished": False})
     return certified(problem, Certificate(lower, upper), (answer.w, answer.b), support, settings, answer.iterations)
 
 
 @np.errstate(all="ignore")
 def finish(problem: Problem, raw: Result, settings: Settings) -> Result:
     """Centre and scale a general solver's answer. If it falls short, take it the rest of the way and say so."""
+    if raw.status is settings.goal and problem.costs is not None:
+        return raw
     if raw.status in (settings.goal, Status.NOT_SEPARABLE):
-        start = prepare(problem, raw)
+        reduction = Reduction(problem)
+        start = prepare(reduction.problem, reduction.start(raw))
         separator = start.current and start.current.separator
-        tidied = conclude(problem, separator, start.bound, settings._replace(about=raw.solver), raw.iterations)
+        tidied = conclude(reduction, separator, start.bound, settings._replace(about=raw.solver), raw.iterations)
         if tidied.status is raw.status:
             return tidied
     about = {
@@ -50,4 +66,5 @@ def finish(problem: Problem, raw: Result, settings: Settings) -> Result:
     }
     shortfall = "came without a proof" if raw.gap is None else f"had a gap of {raw.gap:.1e}"
     note = f"The answer from {about['name']} ({about['verdict']}) {shortfall}, so the native solver took over."
+    solve = solve_hard if problem.costs is None else solve_soft
     return solve(problem, raw, settings._replace(about=about, notes=(note,)))

@@ -32,9 +32,14 @@ def solve(problem: Problem, indices: Indices, solver: str, clock: Clock, *, any_
     """Hand these rows to "clarabel" or "osqp". `any_separator` drops the objective."""
     import cvxpy as cp
 
-    w, b = cp.Variable(problem.rows.shape[1]), cp.Variable()
-    constraint = cp.multiply(problem.y[indices], problem.rows.take(indices) @ w + b) >= 1
-    program = cp.Problem(cp.Minimize(0 if any_separator else cp.sum_squares(w)), [constraint])
+    w, b = cp.Variable(problem.rows.shape[1]), cp.Variable() if problem.formulation.intercept else cp.Constant(0.0)
+    objective = cp.sum_squares(w if problem.scale is None else cp.multiply(problem.scale, w))
+    scores = cp.multiply(problem.y[indices].astype(np.float64), problem.rows.take(indices) @ w + b)
+    if problem.costs is not None:
+        slack = cp.Variable(len(indices), nonneg=True)
+        objective, scores = objective + 2 * problem.costs[indices] @ slack, scores + slack
+    constraint = scores >= 1
+    program = cp.Problem(cp.Minimize(0 if any_separator else objective), [constraint])
     options = {"time_limit": max(clock.remaining, 1e-6)} if math.isfinite(clock.remaining) else {}
     # OSQP prints even when told not to, and it handles Ctrl-C itself, saying so only there.
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()) as printed:

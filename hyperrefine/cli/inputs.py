@@ -4,13 +4,13 @@ import sys
 from dataclasses import replace
 from typing import NamedTuple
 
+from hyperrefine.alignment import hyperplane_alone
 from hyperrefine.errors import InputError
 from hyperrefine.formats.dataset import Dataset, Source, load_dataset
 from hyperrefine.formats.reading import ReadOptions, as_flags
 from hyperrefine.formats.result_file import loads
 from hyperrefine.labels import listing
 from hyperrefine.result import Result
-from hyperrefine.verification import hyperplane_alone
 
 
 class Inputs(NamedTuple):

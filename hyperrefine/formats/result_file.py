@@ -9,14 +9,16 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hyperrefine.arithmetic import Floats
+from hyperrefine.arithmetic import Floats, Mask
 from hyperrefine.errors import InputError
 from hyperrefine.formats.files import read_bytes, write_atomically
+from hyperrefine.formulation import Formulation
 from hyperrefine.labels import Labels
 from hyperrefine.result import Result, Status, Support
 
 FORMAT = "hyperrefine/1"
 FIGURES = ("margin", "upper_bound", "gap", "floor", "tol")
+SOFT_FIGURES = ("objective", "dual_objective", "margin", "gap", "floor", "tol")
 
 Hyperplane = Result | Mapping[str, Any] | tuple[ArrayLike, ArrayLike]
 T = TypeVar("T")
@@ -33,19 +35,29 @@ def load(path: str | PathLike[str]) -> Result:
 
 
 def dumps(result: Result) -> str:
+    return dump_document(as_document(result))
+
+
+def as_document(result: Result) -> dict[str, Any]:
+    """The fields of a soft margin, and of any problem but the plain one, are there only where they apply."""
     document: dict[str, Any] = {"format": FORMAT, "status": result.status}
     if result.w is not None:
         document |= {"w": result.w.tolist(), "b": result.b}
-    document |= {name: getattr(result, name) for name in FIGURES}
-    document |= {
+    document |= result.formulation.given()
+    document |= {name: getattr(result, name) for name in (FIGURES if result.C is None else SOFT_FIGURES)}
+    if result.scale is not None:
+        document["scale"] = result.scale.tolist()
+    support = result.support and {name: part.tolist() for name, part in result.support._asdict().items()}
+    if support and result.at_bound is not None:
+        support["at_bound"] = result.at_bound.tolist()
+    return document | {
         "labels": result.labels and result.labels._asdict(),
-        "support": result.support and {name: part.tolist() for name, part in result.support._asdict().items()},
+        "support": support,
         "iterations": result.iterations,
         "solver": dict(result.solver),
         "notes": result.notes,
         "data": dict(result.data),
     }
-    return dump_document(document)
 
 
 def dump_document(document: Mapping[str, Any]) -> str:
@@ -72,7 +84,9 @@ def as_result(hyperplane: Hyperplane) -> Result:
         # A result may have been built or edited by hand, so its arrays get the same checks as a file's.
         document = vars(hyperplane) | {
             "labels": hyperplane.labels and Labels(*hyperplane.labels)._asdict(),
-            "support": hyperplane.support and Support(*hyperplane.support)._asdict(),
+            "support": hyperplane.support
+            and Support(*hyperplane.support)._asdict() | {"at_bound": hyperplane.at_bound},
+            **hyperplane.formulation._asdict(),
         }
         return _from_document(document)
     if isinstance(hyperplane, tuple | list) and len(hyperplane) == 2 and np.ndim(hyperplane[0]):
@@ -99,8 +113,12 @@ def _from_document(document: object) -> Result:
     w, b = field("w", _vector, "a list of finite numbers"), field("b", _number, "one finite number")
     if (w is None) != (b is None) or (w is None and status not in (Status.NOT_SEPARABLE, Status.UNDECIDED)):
         raise InputError(f'the hyperplane has no "{"w" if w is None else "b"}"')
-    figures: dict[str, Any] = {name: field(name, _number, "a finite number") for name in FIGURES}
+    figures: dict[str, Any] = {name: field(name, _number, "a finite number") for name in {*FIGURES, *SOFT_FIGURES}}
+    switches: dict[str, Any] = {name: field(name, _switch, "true or false") for name in ("intercept", "standardize")}
     return Result(
+        formulation=Formulation().changed(field("C", _number, "a number"), document.get("class_weight"), **switches),
+        scale=field("scale", _vector, "a list of finite numbers"),
+        at_bound=field("support", _at_bound, 'an object whose "at_bound" is true or false for each row'),
         status=status,
         w=w,
         b=b,
@@ -130,19 +148,34 @@ def _number(value: ArrayLike) -> float:
     return float(number)
 
 
+def _switch(value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError
+    return bool(value)
+
+
+def _at_bound(support: Mapping[str, Any]) -> Mask | None:
+    if not isinstance(support, Mapping) or support.get("at_bound") is None:
+        return None
+    marks = np.asarray(support["at_bound"])
+    if marks.shape != (len(support["rows"]),) or (marks.dtype != bool and len(marks)):
+        raise ValueError
+    return marks.astype(bool)
+
+
 def _mapping(value: Mapping[str, Any]) -> dict[str, Any]:
     return {**value}
 
 
 def _labels(value: Mapping[str, Any]) -> Labels:
     labels = Labels(value["negative"], value["positive"])
-    if not all(isinstance(label, int | float | str) for label in labels):
+    if not all(isinstance(label, int | float | str | None) for label in labels) or labels == (None, None):
         raise TypeError
     return labels
 
 
 def _support(value: Mapping[str, Any]) -> Support:
     rows, multipliers = _vector(value["rows"]), _vector(value["multipliers"])
-    if len(rows) != len(multipliers) or (rows % 1).any() or (np.abs(rows) > 2**53).any():
+    if len(rows) != len(multipliers) or (rows != np.rint(rows)).any() or (np.abs(rows) > 2**53).any():
         raise ValueError
     return Support(rows.astype(np.intp), multipliers)

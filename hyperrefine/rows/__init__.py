@@ -2,30 +2,50 @@
 
 from typing import Protocol
 
-from hyperrefine.arithmetic import Floats, Indices
+import numpy as np
+
+from hyperrefine.arithmetic import Floats, Indices, Matrix
 
 # Entries worked on at a time. A block of float64 this size stays in the processor's cache.
 BLOCK_ENTRIES = 2**16
 
 
-def blocks(count: int, width: int) -> list[slice]:
+def blocks(count: int, width: int, entries: int = BLOCK_ENTRIES) -> list[slice]:
     """Consecutive runs of rows that cover `count` rows of this width. The first is the longest."""
-    height = max(BLOCK_ENTRIES // width, 1)
+    height = max(entries // width, 1)
     return [slice(first, min(first + height, count)) for first in range(0, count, height)]
 
 
-class Rows(Protocol):
-    """An (n, d) matrix that is read in float64 whatever it is stored as, and is never changed."""
+def ends(count: int) -> Indices:
+    """The first and last few rows: a sample that touches little of a file, and both classes of a sorted one."""
+    return np.arange(count) if count <= 64 else np.arange(-32, 32) % count
 
-    @property
-    def shape(self) -> tuple[int, int]: ...
+
+class Rows(Protocol):
+    """An (n, d) matrix that is read in float64 whatever it is stored as, and is never changed.
+
+    An `origin` is subtracted from each row first, so that a large offset costs no digits.
+    """
+
+    shape: tuple[int, int]
+    row_entries: int  # the most that one row stores: d, unless the rows are sparse
+    is_sparse: bool
 
     @property
     def magnitude(self) -> float:
-        """A bound, perhaps loose, on every |entry|. NaN or infinity if an entry is."""
+        """A bound, perhaps loose, on the root of the sum of all squared entries. Not finite if an entry is not."""
 
     def dot(self, v: Floats, origin: Floats | None = None) -> Floats:
-        """`(X - origin) @ v` for v of shape (d,) or (d, k), subtracting first. This is one scan."""
+        """`(X - origin) @ v` for v of shape (d,) or (d, k). This is one scan."""
 
-    def take(self, indices: Indices) -> Floats:
-        """A new array of these rows."""
+    def weighted_sum(self, weights: Floats, origin: Floats | None = None) -> Floats:
+        """`weights @ (X - origin)`. This is one scan."""
+
+    def deviations(self, weights: Floats, origin: Floats) -> Floats:
+        """The root of `weights @ (X - origin)**2`. This is one scan."""
+
+    def take(self, indices: Indices) -> Matrix:
+        """A new matrix of these rows, sparse if they are."""
+
+    def select(self, indices: Indices) -> "Rows":
+        """These rows, which are in rising order, stored as the whole is."""

@@ -1,60 +1,36 @@
 """The one loop that runs a method: it reports progress, stops it, and asks the certificate for the verdict."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import Protocol, TypeVar
 
-import numpy as np
-
-from hyperrefine.certificate import DEFAULT_TOL, relative_gap
-from hyperrefine.problem import Problem
+from hyperrefine.certificate import DEFAULT_TOL
 from hyperrefine.result import Interrupted, Result, Status
-from hyperrefine.solver.block import BlockMethod
-from hyperrefine.solver.conclusion import conclude, intercept
-from hyperrefine.solver.records import Clock, OutOfTime, Step
+from hyperrefine.solver.records import OutOfTime
 from hyperrefine.solver.settings import Progress, Settings
-from hyperrefine.solver.start import Start, prepare
 
-# Takes the problem, the start, the clock and the slack.
-Method = Callable[[Problem, Start, Clock, float], Iterable[Step]]
+S_contra = TypeVar("S_contra", contravariant=True)
 
 
-# The solver tests for overflow where it matters, and the certificate has the last word.
-@np.errstate(all="ignore")
-def solve(problem: Problem, init: Result, settings: Settings, method: Method = BlockMethod) -> Result:
-    start = prepare(problem, init)
-    notes = start.notes
-    if init.status is Status.NOT_SEPARABLE:
-        rechecked = conclude(problem, None, start.bound, settings, 0)
-        if rechecked.status is Status.NOT_SEPARABLE:
-            return rechecked
-        notes = ("The start's proof of overlap does not hold on this data.",)
-    settings = settings._replace(notes=settings.notes or notes)
-    return _run(problem, start, method(problem, start, settings.clock, settings.slack), settings)
+class Best(Protocol[S_contra]):
+    """The best hyperplane and multipliers among a method's steps."""
+
+    def update(self, step: S_contra) -> bool:
+        """Take in a step, and say whether it is time to ask the certificate."""
+
+    def progress(self, step: S_contra, iteration: int) -> Progress: ...
+
+    def conclude(self, iterations: int) -> Result: ...
 
 
-def _run(problem: Problem, start: Start, steps: Iterable[Step], settings: Settings) -> Result:
-    separator, bound = start.current and start.current.separator, start.bound
-    margin, iterations = separator and separator.margin, 0
-    stopped = None
+def run(steps: Iterable[S_contra], best: Best[S_contra], settings: Settings) -> Result:
+    stopped, iterations = None, 0
     try:
         for iterations, step in enumerate(steps, 1):
-            separator = step.separator or separator
-            if step.bound and (step.settled or bound is None or step.bound.value < bound.value):
-                bound = step.bound
-            if separator:  # the last step may lose a rounding error, which is not a fall
-                margin = max(separator.margin, margin or 0.0)
-            ceiling = bound and max(bound.value, margin or 0.0)
-            gap = relative_gap(margin, ceiling)
-
-            stop = False
-            if settings.callback:
-                plane = (separator.w, intercept(problem, separator)) if separator else (None, None)
-                figures = (margin, ceiling, gap, step.active, step.alpha, settings.clock.elapsed)
-                stop = bool(settings.callback(Progress(iterations, *figures, *plane)))
-            if step.settled or (separator and _near_enough(gap, settings)):
-                result = conclude(problem, separator, bound, settings, iterations)
-                if result.status in (settings.goal, Status.NOT_SEPARABLE):
-                    return result
+            is_ready = best.update(step)
+            stop = settings.callback and settings.callback(best.progress(step, iterations))
+            if is_ready and (result := best.conclude(iterations)).status in (settings.goal, Status.NOT_SEPARABLE):
+                return result
             if stop:
                 stopped = "the callback"
                 break
@@ -63,14 +39,13 @@ def _run(problem: Problem, start: Start, steps: Iterable[Step], settings: Settin
         stopped = "the time limit"
     except KeyboardInterrupt:
         stopped = "Ctrl-C"
-    result = conclude(problem, separator, bound, settings, iterations)
+    result = best.conclude(iterations)
     result = replace(result, solver={**result.solver, "stopped": stopped}) if stopped else result
     if stopped == "Ctrl-C":
         raise Interrupted(result)
     return result
 
 
-def _near_enough(gap: float | None, settings: Settings) -> bool:
+def near_enough(gap: float | None, settings: Settings) -> bool:
     # A gap of 1e-9 still allows an angle of 4e-5, so at the default the solve runs on to the exact supports.
-    loose = settings.tol > DEFAULT_TOL and gap is not None and gap <= settings.tol
-    return loose or settings.goal is Status.SEPARATING
+    return settings.tol > DEFAULT_TOL and gap is not None and gap <= settings.tol

@@ -1,9 +1,10 @@
-"""The linear systems of a Newton step, with NumPy alone: importing SciPy costs more than most solves."""
+"""What Newton steps share, with NumPy alone: importing SciPy costs more than most solves."""
+
+import math
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices
-from hyperrefine.solver.working_set import WorkingSet
+from hyperrefine.arithmetic import Floats
 
 # NumPy has no triangular solve. Up to this size its general solve is as quick as Cholesky and substitution.
 SMALL_SYSTEM = 190
@@ -11,54 +12,44 @@ SMALL_SYSTEM = 190
 STRIDE = 40
 
 
-def solve_on_rows(
-    members: WorkingSet, free: Indices, ridge: float, target: Floats | float
-) -> tuple[Floats, float, Floats]:
-    """The (w, b) that minimise ridge·‖w‖² + ‖target − score‖² over the free rows, and the multipliers.
-
-    There is a multiplier a for every member, zero off the free rows, with w = Σa·z and Σa·y = 0.
-    """
-    size = len(free)
-    y = members.y[free]
+def solve_definite(matrix: Floats, vector: Floats) -> Floats:
+    """Solve a positive definite system."""
+    size = len(vector)
     if size <= SMALL_SYSTEM:
-        matrix = members.gram(free)
-        matrix.flat[:: size + 1] += ridge
-        sides = np.empty((2, size))
-        sides[0], sides[1] = target, y
-        solution = np.linalg.solve(matrix.T, sides.T)
-        with_target, with_y = y @ solution
-        b = float(with_target / with_y)
-        solution = solution[:, 0] - b * solution[:, 1]
-    else:
-        # Factoring the matrix with the two right-hand sides as a border does their forward substitution too.
-        matrix = members.gram(np.append(free, [0, 0]))
-        matrix.flat[:: size + 3] += ridge
-        matrix[size, :size], matrix[size + 1, :size] = target, y
-        matrix[size:, size:] = 1e300 * np.eye(2)
-        factor = np.linalg.cholesky(matrix).astype(np.float64, copy=False)
-        for_target, for_y = factor[size:, :size]
-        b = float(for_target @ for_y / (for_y @ for_y))
-        solution = _back_substitute(factor[:size, :size], for_target - b * for_y)
-    multipliers = np.zeros(len(members))
-    multipliers[free] = solution
-    return multipliers @ members.z, b, multipliers
+        return np.linalg.solve(matrix.T, vector).astype(np.float64, copy=False)
+    bordered = np.empty((size + 1, size + 1))
+    # Factoring the matrix with the vector as a border does the forward substitution too.
+    bordered[:size, :size], bordered[size, size] = matrix, 1e300
+    bordered[size, :size] = bordered[:size, size] = vector
+    factor = np.linalg.cholesky(bordered.T).astype(np.float64, copy=False)
+    return back_substitute(factor[:size, :size], factor[size, :size].copy())
 
 
-def solve_on_features(members: WorkingSet, free: Indices, ridge: float, target: float) -> tuple[Floats, float, Floats]:
-    """The same from a d × d system. Its multipliers are residuals over the ridge, which must not be tiny."""
-    y, z = members.y[free], members.z[free]
-    mean = y @ z / len(free)
-    z -= y[:, None] * mean  # centred on these rows, the intercept drops out of the system
-    matrix = z.T @ z
-    matrix.flat[:: len(matrix) + 1] += ridge
-    w = np.linalg.solve(matrix, target * z.sum(axis=0))
-    level = target * float(y.mean())
-    multipliers = np.zeros(len(members))
-    multipliers[free] = (target - z @ w - level * y) / ridge
-    return w, level - float(mean @ w), multipliers
+def line_search(
+    start: Floats, fall: Floats, slope: float, curvature: float, weights: Floats | None = None, cap: float = math.inf
+) -> float:
+    """The t ≥ 0 at which slope + curvature·t = Σ weight·fall·clip(start − t·fall, 0, cap), to about 1%."""
+    weighted = fall if weights is None else weights * fall
+    squares = weighted * fall
+    low, high, t = 0.0, math.inf, 1.0
+    for _ in range(60):
+        raw = start - t * fall
+        left = np.maximum(raw, 0.0)
+        if cap < math.inf:
+            np.minimum(left, cap, out=left)
+        gradient = slope + curvature * t - float(left @ weighted)
+        if gradient == 0:
+            break
+        low, high = (low, t) if gradient > 0 else (t, high)
+        last, t = t, t - gradient / (curvature + float(squares @ (left == raw)) or 1e-300)
+        if abs(t - last) <= 0.01 * last and low <= t <= high:
+            break
+        if not low < t < min(high, 1e3 * last):
+            t = 2 * last if high == math.inf else (low + high) / 2 if low else high / 4
+    return t
 
 
-def _back_substitute(lower: Floats, vector: Floats) -> Floats:
+def back_substitute(lower: Floats, vector: Floats) -> Floats:
     """Solve lowerᵀ·x = vector, in place."""
     for end in range(len(vector), 0, -STRIDE):
         first = max(end - STRIDE, 0)

@@ -4,13 +4,10 @@ import math
 import time
 from typing import NamedTuple
 
-import numpy as np
-
 from hyperrefine.arithmetic import EPS, Floats, Indices
 from hyperrefine.problem import Problem
+from hyperrefine.rows.views import scan
 
-# A scan subtracts the anchor first, which is slower, once |w|·|anchor| would cost a score this many roundings.
-FAR_ANCHOR = 1e5
 # The error of a scanned score, as a share of the sum of its terms' sizes.
 SCORE_ROUNDING = 2 * EPS
 
@@ -24,19 +21,10 @@ class Plane(NamedTuple):
 
     def scan(self, problem: Problem) -> Floats:
         """y times the score, for every row."""
-        scores = scan(problem, self.w, self.anchor)
+        scores = scan(problem.rows, self.w, self.anchor)
         scores += self.b
         scores *= problem.y
         return scores
-
-
-def scan(problem: Problem, w: Floats, anchor: Floats) -> Floats:
-    """(X − anchor) @ w, for w of shape (d,) or (d, k)."""
-    if np.max(np.abs(anchor) @ np.abs(w)) > FAR_ANCHOR:
-        return problem.rows.dot(w, anchor)
-    products = problem.rows.dot(w)
-    products -= anchor @ w
-    return products
 
 
 class Bound(NamedTuple):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from hyperrefine.arithmetic import Floats
 from hyperrefine.certificate import DEFAULT_TOL
+from hyperrefine.problem import Problem
 from hyperrefine.result import Status
 from hyperrefine.solver.records import Clock
 
@@ -21,6 +22,8 @@ class Progress(NamedTuple):
     seconds: float
     w: Floats | None
     b: float | None
+    objective: float | None = None  # these two for a soft margin, which has no upper bound and no alpha
+    dual_objective: float | None = None
 
 
 # Return True to stop the solve, which then gives its best result so far.
@@ -39,3 +42,14 @@ class Settings(NamedTuple):
     def slack(self) -> float:
         """How far below 1 a row may score without counting as a violator."""
         return max(min(self.tol, DEFAULT_TOL) / 10, 1e-15)
+
+
+def describe(problem: Problem, settings: Settings) -> dict[str, Any]:
+    """The fields of a result that say what was solved, and how."""
+    data: dict[str, Any] = {"shape": list(problem.input_shape)}
+    if problem.feature_names:
+        data["feature_names"] = problem.feature_names
+    if problem.weights is not None:
+        data["weighted"] = True
+    posed = {"labels": problem.labels, "formulation": problem.formulation, "scale": problem.scale, "data": data}
+    return posed | {"tol": settings.tol, "solver": settings.about, "notes": settings.notes}

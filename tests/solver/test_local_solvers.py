@@ -3,11 +3,11 @@ import pytest
 
 import hyperrefine
 from hyperrefine import Problem
-from hyperrefine.solver import paper
-from hyperrefine.solver.basis import Basis
-from hyperrefine.solver.linear import solve_on_features, solve_on_rows
-from hyperrefine.solver.witness import find_witness
-from hyperrefine.solver.working_set import WorkingSet
+from hyperrefine.solver.hard import paper
+from hyperrefine.solver.hard.basis import Basis
+from hyperrefine.solver.hard.systems import solve_on_features, solve_on_rows
+from hyperrefine.solver.hard.witness import find_witness
+from hyperrefine.solver.hard.working_set import WorkingSet
 
 
 def random_problem(n, d, seed=0):

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hyperrefine.solver.rotation import centre, ratio_test, rotate
+from hyperrefine.solver.hard.rotation import centre, ratio_test, rotate
 from tests.generated import planted
 
 

@@ -18,11 +18,11 @@ import numpy as np
 
 from hyperrefine.arithmetic import Floats, Indices, lowest
 from hyperrefine.problem import Problem
-from hyperrefine.solver.newton import NewtonSolver
+from hyperrefine.solver.hard.newton import NewtonSolver
+from hyperrefine.solver.hard.rotation import Scanned, centre, rotate
+from hyperrefine.solver.hard.start import Start
+from hyperrefine.solver.hard.working_set import SMALLEST_BLOCK, WorkingSet, block_size
 from hyperrefine.solver.records import Clock, Local, Step
-from hyperrefine.solver.rotation import Scanned, centre, rotate
-from hyperrefine.solver.start import Start
-from hyperrefine.solver.working_set import SMALLEST_BLOCK, WorkingSet, block_size
 
 # Rows that score below this are admitted beside the violators, since they are likely to be the next.
 NEAR_SCORE = 1.1
@@ -62,7 +62,7 @@ class BlockMethod:
 
     def _exact_run(self, indices: Indices) -> Generator[Step, None, Indices]:
         """Returns the rows that the working set ends with."""
-        from hyperrefine.solver.active_set import ActiveSetSolver  # brings in SciPy
+        from hyperrefine.solver.hard.active_set import ActiveSetSolver  # brings in SciPy
 
         exact = ActiveSetSolver.near(self._problem, indices, self._bound, self._clock, self._slack)
         yield from self._iterate(exact, None, math.inf)

@@ -17,12 +17,13 @@ import numpy as np
 
 from hyperrefine.arithmetic import Floats, Indices, lowest, norm
 from hyperrefine.problem import Problem
-from hyperrefine.solver.active_set import ActiveSetSolver
-from hyperrefine.solver.block import BlockMethod
-from hyperrefine.solver.records import Bound, Clock, Local, Plane, Separator, Step, scan
-from hyperrefine.solver.rotation import Scanned, centre, ratio_test
-from hyperrefine.solver.start import Start
-from hyperrefine.solver.working_set import SMALLEST_BLOCK, WorkingSet
+from hyperrefine.rows.views import scan
+from hyperrefine.solver.hard.active_set import ActiveSetSolver
+from hyperrefine.solver.hard.block import BlockMethod
+from hyperrefine.solver.hard.rotation import Scanned, centre, ratio_test
+from hyperrefine.solver.hard.start import Start
+from hyperrefine.solver.hard.working_set import SMALLEST_BLOCK, WorkingSet
+from hyperrefine.solver.records import Bound, Clock, Local, Plane, Separator, Step
 
 # A row is active when it scores within this of 1.
 ACTIVE_SLACK = 1e-9
@@ -31,7 +32,7 @@ BATCH = 32
 BATCH_ENTRIES = 2**22  # scores held while a batch is checked
 
 # Multipliers for the rows at these indices from another solver, or None where it fails.
-Delegate = Callable[[Indices], Floats | None]
+Delegate = Callable[[Problem, Indices], Floats | None]
 
 
 class _Iterate(NamedTuple):
@@ -82,7 +83,7 @@ class _Walk:
             batch = self._walk(pool, length)
             if not batch:
                 return
-            scores = scan(self._problem, np.array([it.plane.w for it in batch]).T, self.members.anchor)
+            scores = scan(self._problem.rows, np.array([it.plane.w for it in batch]).T, self.members.anchor)
             scores += [it.plane.b for it in batch]
             scores *= y[:, None]
             intruding = scores < 1 + ACTIVE_SLACK
@@ -143,7 +144,7 @@ class _Walk:
         if len(newcomers := active[is_wanted[active]]):
             members.add(newcomers)
             among = np.append(among, np.ones(len(newcomers), dtype=bool))
-        if self._delegate and (multipliers := self._delegate(members.indices[among])) is not None:
+        if self._delegate and (multipliers := self._delegate(self._problem, members.indices[among])) is not None:
             # The other solver names the supports. Solving on them removes its tolerance from the step.
             order = np.argsort(-multipliers)[: max(np.count_nonzero(multipliers), 1)]
             self._solver.guess(np.flatnonzero(among)[order])

@@ -25,7 +25,7 @@ def find_witness(problem: Problem, indices: Indices, multipliers: Floats, *, car
     `careful` is slower and copes with rows that are nearly dependent and multipliers that are tiny.
     """
     kept = multipliers > 0
-    points = problem.rows.take(indices[kept])
+    points = problem.points(indices[kept])
     indices, weights = indices[kept], multipliers[kept]
     for _ in range(MOST_ROUNDS):
         y = problem.y[indices]

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from hyperrefine.arithmetic import EPS, Floats, accurate_dot, norm
+from hyperrefine.arithmetic import EPS, Floats, Indices, accurate_dot
 from hyperrefine.certificate import Certificate, lower_bound, normalise, upper_bound
 from hyperrefine.problem import Problem
 from hyperrefine.result import Result, Status, Support
 from hyperrefine.rows import blocks
 from hyperrefine.solver.records import Bound, Separator
-from hyperrefine.solver.settings import Settings
+from hyperrefine.solver.reduction import Reduction
+from hyperrefine.solver.settings import Settings, describe
 
 # Rounding an intercept above this would show in the twelfth digit of the margin.
 LARGE_INTERCEPT = 1e4
@@ -16,25 +17,25 @@ STRETCHES = 4096
 
 
 def conclude(
-    problem: Problem, separator: Separator | None, bound: Bound | None, settings: Settings, iterations: int
+    reduction: Reduction, separator: Separator | None, bound: Bound | None, settings: Settings, iterations: int
 ) -> Result:
     """The result for the solver's best pair, with the hyperplane left out unless it is proved to separate."""
+    problem = reduction.original
     w = b = lower = None
-    if separator and np.isfinite(separator.w).all():
-        w, b = _stored_plane(problem, separator)
+    if separator and np.isfinite(normal := reduction.weights(separator.w) + 0.0).all():  # −0.0 becomes 0.0
+        w, b = (normal, 0.0) if reduction.is_mirrored else _stored_plane(problem, normal, separator.nearest)
         lower = lower_bound(problem, w, b)
-        if not lower.separates:
-            w = b = lower = None
+    if lower is None or not lower.separates:
+        w = b = lower = None
     if bound is None and separator:
         bound = Bound(separator.nearest, np.ones(2), np.inf)
     support = None
     if bound:
-        order = bound.indices.argsort()
-        indices = bound.indices[order]
-        weights = normalise(bound.multipliers[order], problem.y[indices])
+        indices, weights = reduction.multipliers(bound)
+        weights = weights / weights.sum() if reduction.is_mirrored else normalise(weights, problem.y[indices])
         # At the optimum this scale gives w = Σ multiplier·y·x. Extreme units put it out of range.
-        if w is not None and 1e-140 < (length := norm(w)) < 1e140:
-            weights *= length**2 / 2
+        if w is not None and 1e-140 < (length := problem.length(w)) < 1e140:
+            weights *= length**2 / (1 if reduction.is_mirrored else 2)
         support = Support(problem.row_numbers(indices), weights)
     certificate = Certificate(lower, support and upper_bound(problem, indices, weights))
     return certified(problem, certificate, (w, b), support, settings, iterations)
@@ -58,33 +59,29 @@ def certified(
         upper_bound=certificate.upper_bound,
         gap=certificate.gap,
         floor=certificate.floor,
-        tol=settings.tol,
-        labels=problem.labels,
         support=support,
         iterations=iterations,
-        solver=settings.about,
-        notes=settings.notes,
-        data={"shape": list(problem.input_shape)},
+        **describe(problem, settings),
     )
 
 
-def intercept(problem: Problem, separator: Separator) -> float:
+def intercept(problem: Problem, w: Floats, nearest: Indices) -> float:
     """The b that puts the hyperplane midway between the nearest rows."""
-    both = problem.rows.take(separator.nearest).reshape(1, -1)
-    return 0.0 - float(accurate_dot(both, np.tile(separator.w, 2)).value[0]) / 2
+    both = problem.points(nearest).reshape(1, -1)
+    return 0.0 - float(accurate_dot(both, np.tile(w, 2)).value[0]) / 2
 
 
-def _stored_plane(problem: Problem, separator: Separator) -> tuple[Floats, float]:
+def _stored_plane(problem: Problem, w: Floats, nearest: Indices) -> tuple[Floats, float]:
     """The w and b to store. Far from the origin, rounding b would cost margin.
 
     Stretching w by a few roundings moves the ideal b across many floats, so among many such stretches one
     has an ideal b that is very nearly a float.
     """
-    w, b = separator.w + 0.0, intercept(problem, separator)  # adding zero turns −0.0 into 0.0
+    b = intercept(problem, w, nearest)
     if not LARGE_INTERCEPT < abs(b) < np.inf:
         return w, b
     stretched = np.outer(1 + EPS * np.arange(blocks(STRETCHES, len(w))[0].stop), w)
-    twice, both = np.tile(stretched, 2), problem.rows.take(separator.nearest).ravel()
+    twice, both = np.tile(stretched, 2), problem.points(nearest).ravel()
     intercepts = accurate_dot(twice, both).value / -2
     best = np.abs(accurate_dot(np.column_stack([twice, intercepts]), np.append(both, 2.0)).value).argmin()
     return stretched[best], float(intercepts[best])

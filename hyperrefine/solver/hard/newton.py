@@ -21,10 +21,11 @@ import itertools
 import numpy as np
 
 from hyperrefine.arithmetic import Floats, Indices, Mask, lowest
-from hyperrefine.solver.linear import solve_on_features, solve_on_rows
+from hyperrefine.solver.hard.systems import solve_on_features, solve_on_rows
+from hyperrefine.solver.hard.witness import find_witness
+from hyperrefine.solver.hard.working_set import WorkingSet, block_size
+from hyperrefine.solver.linear import line_search
 from hyperrefine.solver.records import Bound, Clock, Local
-from hyperrefine.solver.witness import find_witness
-from hyperrefine.solver.working_set import WorkingSet, block_size
 
 # The first σ, and the last that a Gram matrix can resolve, times the rows' mean squared norm.
 FIRST_PENALTY = 10.0
@@ -168,7 +169,7 @@ class NewtonSolver:
             changes = np.count_nonzero((goal_shortfall > 0) != is_free)
             turn, fall = goal_w - w, shortfall - goal_shortfall
             slope, curvature = float(w @ turn) / sigma, float(turn @ turn) / sigma
-            step = _line_search(shortfall, fall, slope, curvature) if changes else 1.0
+            step = line_search(shortfall, fall, slope, curvature) if changes else 1.0
             w, b, shortfall = w + step * turn, b + step * (goal_b - b), shortfall - step * fall
             if changes <= looseness * len(free) or not step > 0 or steps == MOST_NEWTON_STEPS:
                 break
@@ -207,21 +208,3 @@ class NewtonSolver:
             patience -= changes >= fewest
             fewest, is_free = min(fewest, changes), guess
         return None
-
-
-def _line_search(shortfall: Floats, fall: Floats, slope: float, curvature: float) -> float:
-    """The t that minimises slope·t + ½·curvature·t² + ½‖max(shortfall − t·fall, 0)‖², to about 1%."""
-    low, high, t = 0.0, np.inf, 1.0
-    for _ in range(30):
-        left = shortfall - t * fall
-        moving = fall * (left > 0)
-        gradient = slope + curvature * t - float(left @ moving)
-        if gradient == 0:
-            break
-        low, high = (low, t) if gradient > 0 else (t, high)
-        last, t = t, t - float(gradient / (curvature + moving @ moving))
-        if abs(t - last) <= 0.01 * last:
-            break
-        if not low < t < high:
-            t = min((low + high) / 2, 2 * last)
-    return float(t)

@@ -33,8 +33,8 @@ class WorkingSet:
     ) -> None:
         self.problem = problem
         self.indices = indices
-        self.y = problem.y[indices]
-        points = problem.rows.take(indices)
+        self.y = problem.y[indices].astype(np.float64, copy=False)
+        points = problem.points(indices)
         # Taken this way, the mean of a constant column is that constant exactly.
         self.anchor: Floats = points[0] + (points - points[0]).mean(axis=0) if anchor is None else anchor
         points -= self.anchor
@@ -77,9 +77,9 @@ class WorkingSet:
             self._buffer = np.empty((min(max(2 * size, RESERVED_ENTRIES // d), n), d))
             self._buffer[:old] = self.z
         self.indices = np.concatenate([self.indices, indices])
-        self.y = self.problem.y[self.indices]
+        self.y = self.problem.y[self.indices].astype(np.float64, copy=False)
         self.z = self._buffer[:size]
-        np.subtract(self.problem.rows.take(indices), self.anchor, out=self.z[old:])
+        np.subtract(self.problem.points(indices), self.anchor, out=self.z[old:])
         self.z[old:] *= self.y[old:, None] / self.unit
 
     def keep(self, kept: Mask) -> Indices:

@@ -16,10 +16,10 @@ import numpy as np
 
 from hyperrefine.arithmetic import Floats, Indices, Mask, norm
 from hyperrefine.problem import Problem
-from hyperrefine.solver.basis import Basis
+from hyperrefine.solver.hard.basis import Basis
+from hyperrefine.solver.hard.witness import find_witness
+from hyperrefine.solver.hard.working_set import WorkingSet
 from hyperrefine.solver.records import SCORE_ROUNDING, Bound, Clock, Local
-from hyperrefine.solver.witness import find_witness
-from hyperrefine.solver.working_set import WorkingSet
 
 # A row with less than this share of its length outside the supports' span may lie within it.
 DEPENDENT = 1e-9
@@ -41,7 +41,7 @@ class ActiveSetSolver:
         """A solver of these rows and the hint's, centred on the hint's heaviest and starting from them."""
         likely = indices[:1] if hint is None else hint.indices[np.argsort(-hint.multipliers, kind="stable")]
         indices = np.concatenate([likely, np.setdiff1d(indices, likely)])
-        solver = cls(WorkingSet(problem, indices, problem.rows.take(likely[:1])[0]), clock, slack)
+        solver = cls(WorkingSet(problem, indices, problem.points(likely[:1])[0]), clock, slack)
         solver.guess(np.arange(len(likely)))
         return solver
 

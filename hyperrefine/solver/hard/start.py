@@ -8,9 +8,9 @@ from hyperrefine.arithmetic import Floats, norm, power_of_two
 from hyperrefine.certificate import lower_bound, normalise, weighs_both_classes
 from hyperrefine.problem import Problem
 from hyperrefine.result import Result
+from hyperrefine.solver.hard.rotation import Scanned, centre
+from hyperrefine.solver.hard.working_set import WorkingSet
 from hyperrefine.solver.records import Bound
-from hyperrefine.solver.rotation import Scanned, centre
-from hyperrefine.solver.working_set import WorkingSet
 
 
 class Start(NamedTuple):
@@ -36,7 +36,7 @@ def prepare(problem: Problem, init: Result) -> Start:
         return Start(current, current and current.scores, bound)
 
     # The intercept may be so far off that the distances have lost their digits.
-    anchor = problem.rows.take(np.array([0]))[0]
+    (anchor,) = problem.points(np.array([0]))
     heights = problem.y * problem.rows.dot(w, anchor)
     noise = 1e-12 * float(np.abs(heights).max())
     cause = f"The start does not separate {len(given.offenders):,} of {len(problem.y):,} rows"
@@ -56,4 +56,7 @@ def _bound(problem: Problem, init: Result) -> Bound | None:
     multipliers = multipliers[usable][first]
     if not weighs_both_classes(multipliers, problem.y[indices]):
         return None
-    return WorkingSet(problem, indices).bound(normalise(multipliers, problem.y[indices]))
+    weights = normalise(multipliers, problem.y[indices])
+    if problem.rows.is_sparse:
+        return Bound(indices, weights, norm((weights * problem.y[indices]) @ problem.rows.take(indices)) / 2)
+    return WorkingSet(problem, indices).bound(weights)

@@ -1,0 +1,57 @@
+"""Rows held in a SciPy CSR array of float64 with no repeated entry."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from hyperrefine.arithmetic import Floats, Indices, Mask, Matrix, norm, shifted, with_entries
+
+
+class SparseRows:
+    is_sparse = True
+
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix = matrix
+        self.shape: tuple[int, int] = matrix.shape
+        self.row_entries = max(int(np.diff(matrix.indptr).max()), 1)
+
+    @cached_property
+    def magnitude(self) -> float:
+        entries = self.matrix.data
+        if not np.isfinite(entries).all():
+            return math.nan
+        return 1.05 * norm(entries) if len(entries) else 0.0
+
+    @cached_property
+    def column_entries(self) -> Indices:
+        return np.bincount(self.matrix.indices, minlength=self.shape[1])
+
+    @property
+    def is_full(self) -> Mask:
+        """The columns that every row stores. Only they can have an offset that is large beside their spread."""
+        return self.column_entries == self.shape[0]
+
+    def dot(self, v: Floats, origin: Floats | None = None) -> Floats:
+        if origin is None:
+            return self.matrix @ v
+        return shifted(self.matrix, origin * self.is_full) @ v - (origin * ~self.is_full) @ v
+
+    def weighted_sum(self, weights: Floats, origin: Floats | None = None) -> Floats:
+        if origin is None:
+            return weights @ self.matrix
+        return weights @ shifted(self.matrix, origin * self.is_full) - origin * ~self.is_full * weights.sum()
+
+    def deviations(self, weights: Floats, origin: Floats) -> Floats:
+        columns = self.matrix.indices
+        entries, unit = np.abs(self.matrix.data - origin[columns]), np.abs(origin) * ~self.is_full + 1e-300
+        np.maximum.at(unit, columns, entries)  # keeps the squares in range
+        stored = weights @ with_entries(self.matrix, (entries / unit[columns]) ** 2)
+        absent = weights.sum() - weights @ with_entries(self.matrix, np.ones(len(columns)))
+        return unit * np.sqrt(stored + np.maximum(absent, 0.0) * (origin * ~self.is_full / unit) ** 2)
+
+    def take(self, indices: Indices) -> Matrix:
+        return self.matrix[indices]
+
+    def select(self, indices: Indices) -> "SparseRows":
+        return SparseRows(self.matrix[indices])

@@ -1,0 +1,1 @@
+"""The soft margin: the method of multipliers, with Newton steps on the rows near the margin."""

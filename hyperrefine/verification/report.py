@@ -1,0 +1,69 @@
+"""What `verify` returns."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hyperrefine.arithmetic import Floats, Indices, norm
+from hyperrefine.problem import Problem
+from hyperrefine.result import Support
+
+# A stated figure is false when it differs from the recomputed one by more than this share, and the floor.
+FIGURE_TOL = 1e-11
+# A row is reported as a support vector when its distance exceeds the margin by less than this share.
+ON_MARGIN = 1e-7
+
+
+def _no_rows() -> Indices:
+    return np.empty(0, np.intp)
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """What `verify` found; docs/commands.md describes each field. It is true when `holds` is."""
+
+    holds: bool = False
+    expect: str = "optimal"
+    separates: bool = False
+    optimal: bool = False
+    not_separable: bool = False
+    margin: float | None = None
+    upper_bound: float | None = None
+    gap: float | None = None
+    floor: float | None = None
+    C: float | None = None
+    objective: float | None = None
+    dual_objective: float | None = None
+    angle_degrees: float | None = None
+    bound_from: str | None = None
+    exact: bool = False
+    faults: tuple[str, ...] = ()
+    offending_rows: Indices = field(default_factory=_no_rows)
+    support_vectors: Indices = field(default_factory=_no_rows)
+
+    def __bool__(self) -> bool:
+        return self.holds
+
+
+def misplaced_multiplier(problem: Problem, support: Support) -> str | None:
+    known = problem.locate(support.rows)[1]
+    if not known.all():
+        return f"support row {support.rows[known.argmin()]} is not a row of the two classes"
+    if (support.multipliers < 0).any():
+        return f"the multiplier of row {support.rows[support.multipliers.argmin()]} is negative"
+    return None
+
+
+def false_figure(name: str, stated: float, true: float | None) -> str:
+    return f"the stated {name} is {stated!r}, but the data gives {'none' if true is None else repr(true)}"
+
+
+def angle(problem: Problem, w: Floats | None, other: Floats | None) -> float | None:
+    """In degrees, by a formula that keeps its digits for small angles."""
+    if w is None or other is None or not (w.any() and other.any()):
+        return None
+    if problem.scale is not None:
+        w, other = w * problem.scale, other * problem.scale
+    w, other = w / norm(w), other / norm(other)
+    return math.degrees(2 * math.atan2(norm(w - other), norm(w + other)))

@@ -1,0 +1,90 @@
+"""Judging a hyperplane by the soft margin."""
+
+import math
+
+import numpy as np
+
+from hyperrefine.arithmetic import Floats
+from hyperrefine.certificate import DEFAULT_TOL, PLAIN_SHARE, lower_bound
+from hyperrefine.errors import InputError
+from hyperrefine.problem import Problem
+from hyperrefine.result import Result, Status, Support
+from hyperrefine.soft_certificate import SoftCertificate, at_bound, certify
+from hyperrefine.verification.report import ON_MARGIN, Report, false_figure, misplaced_multiplier
+
+# A multiplier may exceed its cost by this share, which another way of rounding C·weight explains. It is cut back.
+COST_ROUNDING = 1e-12
+
+
+def judge_soft(problem: Problem, claimed: Result, support: Support | None, tol: float, *, exact: bool) -> Report:
+    """`support` is the result's own, or else the solver's."""
+    w, b, costs = claimed.w, claimed.b or 0.0, problem.costs
+    assert costs is not None
+    if w is None or support is None:
+        raise InputError("the result has no hyperplane to judge by the soft margin")
+    if invalid := _invalid_multipliers(problem, costs, support):
+        support = Support(support.rows[:0], support.multipliers[:0])
+    indices = problem.locate(support.rows)[0]
+    multipliers = np.minimum(support.multipliers, costs[indices])
+    certificate = certify(problem, w, b, indices, multipliers, tol)
+    if not math.isfinite(certificate.objective - certificate.dual_objective):
+        raise InputError("the hyperplane is so large that its objective overflows")
+    faults = [invalid] if invalid else _false_claims(claimed, certificate)
+    if (
+        not invalid
+        and claimed.at_bound is not None
+        and (claimed.at_bound != at_bound(problem, indices, multipliers)).any()
+    ):
+        faults.append("the multipliers that are said to be at their bound are not those that are")
+    if exact:
+        from hyperrefine.exact import sharpen_soft
+
+        certificate = sharpen_soft(problem, certificate, w, b, indices, multipliers)
+
+    offenders = np.flatnonzero(certificate.shortfalls >= 1)
+    if w.any() and certificate.shortfalls.max() < 1.01:  # near enough to need the hard margin's care
+        offenders = lower_bound(problem, w, b).offenders
+    return Report(
+        separates=not len(offenders),
+        optimal=certificate.status(tol) is Status.OPTIMAL,
+        margin=certificate.margin,
+        gap=certificate.gap,
+        floor=certificate.floor,
+        C=problem.formulation.C,
+        objective=certificate.objective,
+        dual_objective=certificate.dual_objective,
+        bound_from=None if invalid else "solver" if claimed.support is None else "result",
+        faults=tuple(faults),
+        offending_rows=problem.row_numbers(offenders),
+        support_vectors=problem.row_numbers(np.flatnonzero(certificate.shortfalls >= -ON_MARGIN - certificate.floor)),
+    )
+
+
+def _invalid_multipliers(problem: Problem, costs: Floats, support: Support) -> str | None:
+    if fault := misplaced_multiplier(problem, support):
+        return fault
+    if not (np.diff(support.rows) > 0).all() and len(np.unique(support.rows)) < len(support.rows):
+        return "a support row is listed twice"
+    indices, multipliers = problem.locate(support.rows)[0], support.multipliers
+    if (over := multipliers > costs[indices] * (1 + COST_ROUNDING)).any():
+        return f"the multiplier of row {support.rows[over.argmax()]} exceeds C times its weight"
+    if problem.formulation.intercept and abs(multipliers @ problem.y[indices]) > 1e-6 * multipliers.sum():
+        return "the multipliers of the two classes do not have the same sum"
+    return None
+
+
+def _false_claims(claimed: Result, certificate: SoftCertificate) -> list[str]:
+    # The figures may have been computed in plain float64, here or there.
+    allowed = 2 * PLAIN_SHARE * DEFAULT_TOL + certificate.floor
+    faults, own_bound = [], claimed.support is None
+    for name in ("objective", "margin") if own_bound else ("objective", "margin", "dual_objective", "gap", "floor"):
+        stated, true = getattr(claimed, name), getattr(certificate, name)
+        size = max(abs(true or 0.0), {"gap": 1.0, "floor": 1.0, "dual_objective": certificate.objective}.get(name, 0.0))
+        if stated is not None and (true is None or not abs(true - stated) <= allowed * size):
+            faults.append(false_figure(name, stated, true))
+    if own_bound and (claimed.dual_objective or 0.0) > certificate.objective * (1 + allowed):
+        faults.append(false_figure("dual_objective", claimed.dual_objective or 0.0, certificate.dual_objective))
+    proved = certificate.status(DEFAULT_TOL if claimed.tol is None else claimed.tol)
+    if claimed.status not in (None, Status.APPROXIMATE, Status.UNDECIDED, proved):
+        faults.append(f"the stated status is {claimed.status}, but the certificate gives {proved}")
+    return faults
