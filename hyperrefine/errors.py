@@ -1,5 +1,8 @@
 """Exceptions are for bad input. Every outcome of a solve is a status in its result."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InputError(ValueError):
     """The data, a hyperplane or an option cannot be used. The message says what to mend."""
@@ -11,3 +14,15 @@ class OptionError(InputError):
     def __init__(self, cause: str, *, flag: str, keyword: str) -> None:
         super().__init__(f"{cause} {keyword}")
         self.for_command_line = f"{cause} {flag}"
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Around the imports of an optional library."""
+    try:
+        yield
+    except ImportError as error:
+        advice = f'in a clone of hyperrefine, run: pip install ".[{extra}]"'
+        raise InputError(
+            f"this needs {error.name or 'a library'}, from the extra hyperrefine[{extra}]; {advice}"
+        ) from None

@@ -24,10 +24,17 @@ MOST_FEATURES = 2**26
 
 def as_rows(X: Features) -> Rows:
     """X with each row flattened, not copied where it already is a real array."""
-    if hasattr(X, "weighted_sum") and hasattr(X, "row_entries"):
+    if hasattr(type(X), "weighted_sum"):  # on the type, since a frame's columns are attributes too
         rows: Rows = X
         return rows
-    if hasattr(X, "tocsr") and not hasattr(X, "columns"):
+    if hasattr(X, "to_dask_array"):
+        X = X.to_dask_array(lengths=True)
+    if hasattr(X, "to_delayed") and hasattr(X, "chunks"):
+        from hyperrefine.rows.cluster import from_dask_array
+
+        check_form(X.shape, X.dtype)
+        return from_dask_array(X)
+    if hasattr(type(X), "tocsr"):
         return _sparse_rows(X)
     refuse_masked(X, "features")
     return DenseRows(_as_matrix(X))
@@ -49,7 +56,7 @@ def check_entries(rows: Rows, row_numbers: Indices | None = None) -> None:
         for index in np.flatnonzero(~(sizes <= LARGEST_ENTRY)):
             (point,) = as_dense(points[[index]])
             for column in np.flatnonzero(~(np.abs(point) <= LARGEST_ENTRY)):
-                need = f"at most {LARGEST_ENTRY:g} in size" if np.isfinite(point[column]) else "finite"
+                need = f"at most {LARGEST_ENTRY:g} in size" if np.isfinite(point[column]) else "finite, not NaN or inf"
                 row = part.start + index if row_numbers is None else row_numbers[part.start + index]
                 place = f"row {row}, feature {column} (counting from 0)"
                 raise InputError(f"{place} is {point[column]}; every feature must be {need}")

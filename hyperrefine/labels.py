@@ -60,17 +60,14 @@ def choose_classes(labels: NDArray[Any], wanted: Sequence[Label | None] | None, 
     if wanted is not None:
         if isinstance(wanted, str) or len(wanted) != 2:
             raise InputError("the classes must be two labels, the negative and then the positive")
-        negative, positive = (None if label is None else find_label(labels, label) for label in wanted)
-        for label, found in zip(wanted, (negative, positive), strict=True):
-            if label is not None and found is None:
-                raise InputError(f"no row has the label {label!r}; the labels are {_distinct(labels)}")
+        negative, positive = (None if label is None else require_label(labels, label) for label in wanted)
         if negative == positive:
             raise InputError(f"the two classes must differ, but both are {negative!r}")
         return Labels(negative, positive)
 
     # Two comparisons cost far less than the sort in np.unique.
     differs = labels != labels[0]
-    first, second = _plain(labels[0]), _plain(labels[differs.argmax()])
+    first, second = plain_label(labels[0]), plain_label(labels[differs.argmax()])
     if first == second and lone:
         return Labels(first, None) if _rank(first)[0] <= 0 else Labels(None, first)
     if first == second:
@@ -93,13 +90,19 @@ def membership(labels: NDArray[Any], chosen: Labels) -> tuple[Mask, Mask]:
 
 def all_classes(labels: NDArray[Any]) -> list[Label]:
     """From the least to the greatest."""
-    return sorted(map(_plain, np.unique(labels)), key=_rank)
+    return sorted(map(plain_label, np.unique(labels)), key=_rank)
 
 
 def recognise(labels: NDArray[Any], earlier: Labels | None) -> Labels | None:
     """An earlier result's classes, if this data has them both."""
     named = [label for label in earlier or () if label is not None]
     return earlier if named and all(find_label(labels, label) is not None for label in named) else None
+
+
+def require_label(labels: NDArray[Any], wanted: Label) -> Label:
+    if (found := find_label(labels, wanted)) is None:
+        raise InputError(f"no row has the label {wanted!r}; the labels are {_distinct(labels)}")
+    return found
 
 
 def find_label(labels: NDArray[Any], wanted: Label) -> Label | None:
@@ -112,7 +115,7 @@ def find_label(labels: NDArray[Any], wanted: Label) -> Label | None:
     if target is None:
         return None
     matches = labels == target
-    return _plain(labels[matches.argmax()]) if matches.any() else None
+    return plain_label(labels[matches.argmax()]) if matches.any() else None
 
 
 def _parse_number(text: str) -> int | float | None:
@@ -131,7 +134,7 @@ def listing(items: Sequence[object]) -> str:
 
 
 def _distinct(labels: NDArray[Any]) -> str:
-    return listing([repr(_plain(label)) for label in np.unique(labels)])
+    return listing([repr(plain_label(label)) for label in np.unique(labels)])
 
 
 def _rank(label: Label) -> tuple[float, str]:
@@ -140,7 +143,7 @@ def _rank(label: Label) -> tuple[float, str]:
     return (math.inf if number is None or number != number else number, str(label))
 
 
-def _plain(label: np.generic) -> Label:
+def plain_label(label: np.generic) -> Label:
     value: Label = label.item()
     return int(value) if isinstance(value, float) and value.is_integer() else value
 

@@ -20,6 +20,8 @@ def heaviest_rows(problem: Problem, witness: Support) -> list[list[tuple[int, fl
 
 def conflicting_rows(problem: Problem) -> list[tuple[int, int]]:
     """For each point that both classes contain, the row numbers of its first copy in each."""
+    if problem.y.min() == problem.y.max():
+        return []
     keys = _hashes(problem)
     first = []
     for side in (-1, 1):

@@ -1,13 +1,15 @@
 """What a solve returns."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import combinations
 from typing import Any, NamedTuple
 
 from hyperrefine.arithmetic import Floats, Indices, Mask
 from hyperrefine.formulation import Formulation
-from hyperrefine.labels import Labels
+from hyperrefine.labels import Label, Labels
 
 
 class Status(StrEnum):
@@ -67,9 +69,53 @@ class Result:
         return f"Result({', '.join(f'{name}={value!r}' for name, value in shown.items() if value is not None)})"
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Pairs:
+    """A model of several classes: a result for each pair of them, or for each against the rest."""
+
+    pairs: tuple[Result, ...]
+    classes: tuple[Label, ...]
+    one_vs_rest: bool = False
+    data: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def wanted(self) -> list[Labels]:
+        """The classes of every result that the model should have, in order."""
+        if self.one_vs_rest:
+            return [Labels(None, label) for label in self.classes]
+        return [Labels(*pair) for pair in combinations(self.classes, 2)]
+
+    @property
+    def complete(self) -> bool:
+        return [result.labels for result in self.pairs] == self.wanted
+
+    @property
+    def formulation(self) -> Formulation:
+        """That of its results, with the class weights of them all."""
+        posed = [result.formulation for result in self.pairs] or [Formulation()]
+        weights = {k: v for one in posed if isinstance(one.class_weight, Mapping) for k, v in one.class_weight.items()}
+        return posed[0]._replace(class_weight=weights or posed[0].class_weight)
+
+    def cells(self) -> dict[tuple[int, int], Result]:
+        """Each result by the positions of its classes, both ways round. Against the rest there is one row."""
+        position: dict[Label | None, int] = {None: 0} | {label: k for k, label in enumerate(self.classes)}
+        known = [
+            (result.labels, result) for result in self.pairs if result.labels and set(result.labels) <= set(position)
+        ]
+        cells = {(position[negative], position[positive]): result for (negative, positive), result in known}
+        if self.one_vs_rest:
+            return {cell: result for cell, result in cells.items() if not cell[0]}
+        return cells | {(column, row): result for (row, column), result in cells.items()}
+
+    def __repr__(self) -> str:
+        counts = Counter(str(result.status) for result in self.pairs)
+        statuses = "".join(f", {status}={count}" for status, count in counts.items())
+        return f"Pairs(classes={len(self.classes)}, results={len(self.pairs)} of {len(self.wanted)}{statuses})"
+
+
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C during a solve. It still stops the program, and `result` holds the best found until then."""
 
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: Any) -> None:
         super().__init__()
-        self.result = result
+        self.result = result  # a Result, or from `pairs` a Pairs

@@ -76,7 +76,7 @@ def solves(X, y, keywords, seed):
     rng = np.random.default_rng(seed)
     yield X, None
     yield sparse.csr_array(X), (rng.standard_normal(X.shape[1]), rng.normal())
-    yield X, hyperrefine.refine(X, y, **keywords | {"C": keywords["C"] * rng.choice([0.1, 1, 10])})
+    yield X, hyperrefine.refine(X, y, time_limit=2, **keywords | {"C": keywords["C"] * rng.choice([0.1, 1, 10])})
 
 
 def main(count, first=0):

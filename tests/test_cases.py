@@ -11,11 +11,14 @@ MESSAGES = {
     "one-class.csv": ["only one class", "3"],
     "object-labels.npz": ["array y", "object array", "astype(str)"],
     "missing-cell.csv": ["line 4", "depth"],
+    "repeated-index.svm": ["line 3 repeats the index 2"],
+    "nan-value.svm": ["line 2", "feature 2"],
 }
 
 
-def with_outcome(outcome):
-    return pytest.mark.parametrize("case", [c for c in EXPECTED if c["outcome"] == outcome], ids=lambda c: c["file"])
+def with_outcome(outcome, soft=False):
+    cases = [case for case in EXPECTED if case["outcome"] == outcome and ("C" in case) == soft]
+    return pytest.mark.parametrize("case", cases, ids=lambda case: case["file"])
 
 
 SOLVERS = pytest.mark.parametrize(
@@ -52,3 +55,32 @@ def test_overlap(run, case, command):
 @with_outcome("bad_input")
 def test_bad_input(run, case):
     assert run("refine", CASES / case["file"]).refused(case["file"], *MESSAGES[case["file"]])
+
+
+@pytest.mark.parametrize("command", ["refine", "solve-direct", "solve-direct --solver osqp"])
+@with_outcome("optimal", soft=True)
+def test_soft_optimum(run, case, command):
+    outcome = run(*command.split(), CASES / case["file"], "-C", case["C"])
+    result = outcome.json
+    assert (outcome.code, result["status"], result["C"]) == (0, "optimal", case["C"])
+    assert "upper_bound" not in result
+    assert result["objective"] == pytest.approx(case["objective"], rel=1e-9)
+    assert result["margin"] == pytest.approx(case["margin"], rel=1e-9)
+    assert result["w"] == pytest.approx(case["w"], rel=1e-9)
+    assert result["b"] == pytest.approx(case["b"] if "b" in case else sum(case["b_range"]) / 2, rel=1e-9)
+    assert result["data"]["shape"] == case["shape"]
+    assert run("verify", "--exact", stdin=outcome.out).code == 0
+
+
+def test_a_row_of_weight_zero_keeps_its_number(run):
+    support = run("refine", CASES / "soft-sample-weights.npz", "-C", 0.5).json["support"]
+    assert 0 not in support["rows"]
+    assert max(support["rows"]) == 9
+
+
+def test_a_model_fits_a_file_that_omits_its_last_feature(run):
+    run("refine", CASES / "one-based.svm", "-o", "h.json")
+    outcome = run("predict", CASES / "last-feature-absent.svm", "h.json")
+    assert outcome.out.split() == ["-1", "-1", "-1", "1", "1"]
+    assert "5 of 5" in outcome.err
+    assert run("verify", CASES / "last-feature-absent.svm", "h.json", "--expect", "separating").code == 0

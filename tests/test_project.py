@@ -14,9 +14,9 @@ from hyperrefine.cli.commands import app
 from tests.conftest import ROOT, SAMPLES
 
 # Each imports only from those after it.
-LAYERS = ["__main__", "cli", "__init__", "verification", "api", "alignment", "formats", "baselines", "solver"]
-LAYERS += ["exact", "overlap", "soft_certificate", "certificate", "problem", "features", "result", "formulation"]
-LAYERS += ["labels", "rows", "arithmetic", "errors"]
+LAYERS = ["__main__", "cli", "__init__", "estimator", "plots", "verification", "tuning", "multiclass", "prediction"]
+LAYERS += ["api", "alignment", "formats", "baselines", "solver", "exact", "overlap", "soft_certificate", "certificate"]
+LAYERS += ["problem", "features", "result", "formulation", "labels", "rows", "parallel", "arithmetic", "errors"]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

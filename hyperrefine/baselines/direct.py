@@ -1,5 +1,7 @@
 """A general solver's answer to the whole problem: certified as it came, or finished."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hyperrefine.baselines import general
@@ -49,9 +51,10 @@ def _certified(problem: Problem, answer: general.Answer, settings: Settings) -> 
 
 @np.errstate(all="ignore")
 def finish(problem: Problem, raw: Result, settings: Settings) -> Result:
-    """Centre and scale a general solver's answer. If it falls short, take it the rest of the way and say so."""
+    """Put a general solver's answer in the usual form. If it falls short, take it the rest of the way and say so."""
     if raw.status is settings.goal and problem.costs is not None:
-        return raw
+        tidied = solve_soft(problem, raw, settings._replace(about=raw.solver, callback=None))
+        return replace(tidied, iterations=raw.iterations) if tidied.status is raw.status else raw
     if raw.status in (settings.goal, Status.NOT_SEPARABLE):
         reduction = Reduction(problem)
         start = prepare(reduction.problem, reduction.start(raw))

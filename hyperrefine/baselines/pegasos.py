@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats
+from hyperrefine.arithmetic import Floats, Indices
 from hyperrefine.problem import Problem
 from hyperrefine.result import Result
 from hyperrefine.rows import blocks
@@ -51,7 +51,7 @@ def _epochs(problem: Problem, costs: Floats, epochs: int, seed: int, clock: Cloc
         yield Iterate(w, b, found.shortfalls, shares, found.objective, found.dual_objective, n, settled=False)
 
 
-def _entries(problem: Problem, indices: np.ndarray) -> Iterator[tuple[np.ndarray | slice, Floats]]:
+def _entries(problem: Problem, indices: Indices) -> Iterator[tuple[Indices | slice, Floats]]:
     points = problem.rows.take(indices)
     if not problem.rows.is_sparse:
         return ((slice(None), point) for point in points)

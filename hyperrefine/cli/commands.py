@@ -1,7 +1,8 @@
-"""The four commands."""
+"""The commands and their own options."""
 
 from enum import StrEnum
 from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,17 +10,32 @@ from typer import Argument, Option
 
 import hyperrefine
 from hyperrefine.certificate import DEFAULT_TOL
-from hyperrefine.cli.options import Data, Output, Quiet, TimeLimit, Tol, Trace, with_reading_options
-from hyperrefine.cli.running import run_solver, run_verify
-from hyperrefine.formats.reading import ReadOptions
+from hyperrefine.cli.options import Data, Output, Quiet, Shared, TimeLimit, Tol, Trace, split_list, with_shared_options
+from hyperrefine.cli.run.checking import run_verify
+from hyperrefine.cli.run.solving import run_solver, run_tune
+from hyperrefine.errors import InputError
+from hyperrefine.formulation import Formulation
+from hyperrefine.tuning import DEFAULT_FOLDS, DEFAULT_GRID
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
 Method = StrEnum("Method", ["block", "paper"])
 FeasibleSolver = StrEnum("FeasibleSolver", ["native", "clarabel"])
 LocalSolver = StrEnum("LocalSolver", ["native", "osqp", "clarabel"])
-DirectSolver = StrEnum("DirectSolver", ["clarabel", "osqp"])
-Expectation = StrEnum("Expectation", ["separating", "optimal", "not-separable"])
+DirectSolver = StrEnum("DirectSolver", ["clarabel", "osqp", "pegasos"])
+Expectation = StrEnum("Expectation", ["separating", "optimal", "not-separable", "decided"])
+
+RecordedData = Annotated[
+    str | None, Argument(metavar="[DATA]", help="The data; by default the file that the result records.")
+]
+PipedResult = Annotated[
+    str | None,
+    Argument(metavar="[RESULT]", help="A result, the output of pairs or a bare hyperplane; by default standard input."),
+]
+
+
+def _examples(*lines: str) -> str:
+    return "\n\n".join(["Examples:", *(f"hyperrefine {line}" for line in lines)])
 
 
 def _show_version(wanted: bool) -> None:
@@ -28,7 +44,7 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+@app.callback(epilog=_examples("refine data.csv -o h.json", "verify data.csv h.json", "predict new.csv h.json"))
 def root(
     version: Annotated[
         bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
@@ -40,11 +56,11 @@ def root(
     """
 
 
-@app.command(epilog="Example: hyperrefine feasible data.npz -o start.json")
-@with_reading_options
+@app.command(epilog=_examples("feasible data.npz -o start.json", "feasible data.csv --no-intercept"))
+@with_shared_options("C", "class_weight")
 def feasible(
     data: Data,
-    reading: ReadOptions,
+    shared: Shared,
     output: Output = None,
     solver: Annotated[
         FeasibleSolver, Option(help="clarabel is the paper's Minimize(0), through CVXPY.")
@@ -55,14 +71,16 @@ def feasible(
 ) -> None:
     """Find any separating hyperplane, or a point in both classes' hulls as proof that none exists."""
     solve = partial(hyperrefine.feasible, solver=solver.value, time_limit=time_limit)
-    run_solver(solve, data, reading, output=output, trace=trace, quiet=quiet)
+    run_solver(solve, data, shared, output=output, trace=trace, quiet=quiet)
 
 
-@app.command(epilog="Example: hyperrefine refine mnist.npz --split train --classes 4 6 -o best.json")
-@with_reading_options
+@app.command(
+    epilog=_examples("refine mnist.npz --split train --classes 4 6 -o best.json", "refine data.csv -C 1 --standardize")
+)
+@with_shared_options()
 def refine(
     data: Data,
-    reading: ReadOptions,
+    shared: Shared,
     output: Output = None,
     init: Annotated[
         str | None, Option(metavar="FILE", help="Start from this result or hyperplane; - for standard input.")
@@ -78,40 +96,45 @@ def refine(
     trace: Trace = None,
     quiet: Quiet = False,
 ) -> None:
-    """Find the maximum-margin hyperplane, with the proof that it is."""
+    """Find the maximum-margin hyperplane, hard or soft, with the proof that it is."""
     solve = partial(hyperrefine.refine, method=method.value, solver=solver.value, tol=tol, time_limit=time_limit)
-    run_solver(solve, data, reading, init=init, output=output, trace=trace, quiet=quiet)
+    run_solver(solve, data, shared, init=init, output=output, trace=trace, quiet=quiet)
 
 
-@app.command(epilog="Example: hyperrefine solve-direct data.csv --solver osqp --raw")
-@with_reading_options
+@app.command(
+    epilog=_examples(
+        "solve-direct data.csv --solver osqp --raw", "solve-direct data.csv -C 1 --solver pegasos --seed 3"
+    )
+)
+@with_shared_options("memory", "scheduler")
 def solve_direct(
     data: Data,
-    reading: ReadOptions,
+    shared: Shared,
     output: Output = None,
-    solver: Annotated[DirectSolver, Option(help="The solver that CVXPY calls.")] = DirectSolver.clarabel,
+    solver: Annotated[
+        DirectSolver, Option(help="A solver that CVXPY calls, or the stochastic Pegasos, which needs -C.")
+    ] = DirectSolver.clarabel,
     raw: Annotated[bool, Option("--raw", help="Keep the solver's answer as it came, even if it misses --tol.")] = False,
+    epochs: Annotated[int | None, Option(help="Pegasos's passes over the data; 25.")] = None,
+    seed: Annotated[int | None, Option(help="The seed of Pegasos's draws; 0.")] = None,
     tol: Tol = DEFAULT_TOL,
     time_limit: TimeLimit = None,
     trace: Trace = None,
     quiet: Quiet = False,
 ) -> None:
-    """Hand the whole problem to a general solver, and finish its answer if that falls short."""
-    solve = partial(hyperrefine.solve_direct, solver=solver.value, raw=raw, tol=tol, time_limit=time_limit)
-    run_solver(solve, data, reading, output=output, trace=trace, quiet=quiet)
+    """Hand the whole problem to another solver, for comparison."""
+    solve = partial(
+        hyperrefine.solve_direct, solver=solver.value, raw=raw, epochs=epochs, seed=seed, tol=tol, time_limit=time_limit
+    )
+    run_solver(solve, data, shared, output=output, trace=trace, quiet=quiet)
 
 
-@app.command(epilog="Example: hyperrefine refine data.csv | hyperrefine verify")
-@with_reading_options
+@app.command(epilog=_examples("refine data.csv | hyperrefine verify", "verify data.csv svc.json -C 1 --tol 1e-4"))
+@with_shared_options()
 def verify(
-    reading: ReadOptions,
-    data: Annotated[
-        str | None, Argument(metavar="[DATA]", help="The data; by default the file that the result records.")
-    ] = None,
-    result: Annotated[
-        str | None,
-        Argument(metavar="[RESULT]", help="A result or a bare hyperplane; by default standard input."),
-    ] = None,
+    shared: Shared,
+    data: RecordedData = None,
+    result: PipedResult = None,
     output: Output = None,
     expect: Annotated[
         Expectation | None,
@@ -125,4 +148,104 @@ def verify(
 ) -> None:
     """Check a hyperplane from any source against the data, trusting no figure in its file."""
     check = partial(hyperrefine.verify, expect=expect and expect.value, tol=tol, exact=exact)
-    run_verify(check, data, result, reading, output=output, quiet=quiet)
+    run_verify(check, data, result, shared, output=output, quiet=quiet)
+
+
+@app.command(epilog=_examples("predict new.csv h.json", "predict new.csv h.json --distances -o distances.txt"))
+@with_shared_options(*Formulation._fields)
+def predict(
+    data: Data,
+    shared: Shared,
+    result: Annotated[
+        str,
+        Argument(metavar="[RESULT]", help="A result, the output of pairs or a bare hyperplane; - for standard input."),
+    ] = "-",
+    output: Output = None,
+    scores: Annotated[bool, Option("--scores", help="Write w·x + b in place of each label.")] = False,
+    distances: Annotated[bool, Option("--distances", help="Write the signed distance in place of each label.")] = False,
+    all_rows: Annotated[
+        bool, Option("--all-rows", help="Do not reuse the result's --classes on its own file.")
+    ] = False,
+    quiet: Quiet = False,
+) -> None:
+    """Write one label a line, in row order, and the accuracy if the file has labels."""
+    from hyperrefine.cli.run.predicting import run_predict
+
+    if scores and distances:
+        raise InputError("give --scores or --distances, not both")
+    kind = "scores" if scores else "distances" if distances else "labels"
+    run_predict(data, result, shared, kind=kind, all_rows=all_rows, output=output, quiet=quiet)
+
+
+@app.command(epilog=_examples("tune data.csv --standardize -o h.json", "tune data.csv --grid 0.1,1,10 --folds 10"))
+@with_shared_options("C")
+def tune(
+    data: Data,
+    shared: Shared,
+    output: Output = None,
+    grid: Annotated[
+        list[str] | None, Option(metavar="C,C", help="The values to try; the powers of ten from 0.001 to 1000.")
+    ] = None,
+    folds: Annotated[int, Option(help="The number of stratified folds.")] = DEFAULT_FOLDS,
+    seed: Annotated[int, Option(help="The seed of the shuffle into folds.")] = 0,
+    tol: Tol = DEFAULT_TOL,
+    quiet: Quiet = False,
+) -> None:
+    """Choose C by cross-validation, then solve the soft margin on all rows."""
+    try:
+        values = list(map(float, split_list(grid) or DEFAULT_GRID))
+    except ValueError:
+        raise InputError("--grid takes numbers with commas between them, as in 0.1,1,10") from None
+    run_tune(
+        partial(hyperrefine.tune, grid=values, folds=folds, seed=seed, tol=tol),
+        data,
+        shared,
+        output=output,
+        quiet=quiet,
+    )
+
+
+@app.command(epilog=_examples("pairs mnist.npz --split train -o pairs.json", "pairs data.csv --one-vs-rest -C 1"))
+@with_shared_options()
+def pairs(
+    data: Data,
+    shared: Shared,
+    output: Output = None,
+    one_vs_rest: Annotated[
+        bool | None, Option("--one-vs-rest/--one-vs-one", help="Each class against the rest, or every pair.")
+    ] = None,
+    among: Annotated[list[str] | None, Option(metavar="A,B,C", help="Use only these classes.")] = None,
+    init: Annotated[str | None, Option(metavar="FILE", help="Start from this earlier output, finished or not.")] = None,
+    tol: Tol = DEFAULT_TOL,
+    time_limit: TimeLimit = None,
+    quiet: Quiet = False,
+) -> None:
+    """Solve every pair of classes, and show their margins as a matrix."""
+    from hyperrefine.cli.run.pairs import run_pairs  # brings in Rich
+
+    solve = partial(hyperrefine.pairs, tol=tol, time_limit=time_limit)
+    run_pairs(
+        solve, data, shared, init=init, among=split_list(among), one_vs_rest=one_vs_rest, output=output, quiet=quiet
+    )
+
+
+@app.command(
+    epilog=_examples(
+        "plot data.csv h.json -o margin.png", "plot --trace steps.jsonl -o steps.svg", "plot pairs.json -o heat.pdf"
+    )
+)
+@with_shared_options(*Formulation._fields)
+def plot(
+    shared: Shared,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", readable=False, help="The picture: .png, .svg or .pdf.")
+    ],
+    data: RecordedData = None,
+    result: PipedResult = None,
+    trace: Annotated[str | None, Option(metavar="FILE", help="Draw the course of this run too, or alone.")] = None,
+    quiet: Quiet = False,
+) -> None:
+    """Draw a hyperplane, a proof of overlap, the course of a run, or the margins from pairs."""
+    from hyperrefine.cli.run.plotting import run_plot  # brings in Matplotlib
+
+    run_plot(data, result, shared, trace=trace, output=output, quiet=quiet)

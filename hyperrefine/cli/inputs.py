@@ -1,104 +1,161 @@
-"""Opening a dataset together with an earlier result, which may say how to read it."""
+"""Opening a dataset together with an earlier result, which may say how to read it and which problem it solves."""
 
 import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from hyperrefine.alignment import hyperplane_alone
+from hyperrefine.alignment import hyperplane_alone, widened, with_classes, with_columns
+from hyperrefine.cli.options import Shared
+from hyperrefine.cli.progress import counting
 from hyperrefine.errors import InputError
-from hyperrefine.formats.dataset import Dataset, Source, load_dataset
-from hyperrefine.formats.reading import ReadOptions, as_flags
+from hyperrefine.formats.dataset import Dataset, load_dataset
+from hyperrefine.formats.reading import Model, Request, as_flags
 from hyperrefine.formats.result_file import loads
+from hyperrefine.formats.source import Source
+from hyperrefine.formulation import Formulation
 from hyperrefine.labels import listing
-from hyperrefine.result import Result
+from hyperrefine.problem import Problem
+from hyperrefine.result import Pairs, Result
+from hyperrefine.rows.stored import Scanning
 
 
-class Inputs(NamedTuple):
+class Opened(NamedTuple):
     dataset: Dataset
-    earlier: Result | None
-    remarks: tuple[str, ...] = ()
-    faults: tuple[str, ...] = ()  # ways in which the result does not fit its own data file
+    formulation: Formulation
+    same_file: bool  # as the earlier result's
+    overridden: bool  # the command's own options read it in another way
+    remarks: tuple[str, ...]
 
 
-def read_result(source: Source) -> Result:
+class Matched(NamedTuple):
+    """An earlier result as it applies to the data at hand."""
+
+    result: Result
+    is_own: bool  # it was made from this data
+    faults: tuple[str, ...]  # ways in which it does not fit its own data file
+    notes: tuple[str, ...]  # what matching it to other data took
+
+
+def read_result(source: Source) -> Result | Pairs:
     if source.path is None and sys.stdin and sys.stdin.isatty():
         raise InputError("name a result file, or pipe a result in")
     with source.open() as file:
         return loads(file.read(), source.name)
 
 
-def is_result(source: Source) -> bool:
+def data_and_result(data: str | None, result: str | None, labels: str | None) -> tuple[Source | None, Source]:
+    """One file alone may be either. The result is then the one on standard input, or the data the one it records."""
+    check_streams(data, result, labels)
+    source = None if data is None else Source(data)
+    if result is None and source and (source.path is None or _is_result(source)):
+        return None, source
+    check_streams(data, result or "-", labels)
+    return source, Source(result or "-")
+
+
+def check_streams(*names: str | None) -> None:
+    if names.count("-") > 1:
+        raise InputError("only one input can come from standard input")
+
+
+def recorded_source(result: Result | Pairs) -> Source:
+    if not isinstance(path := result.data.get("path"), str) or "\0" in path:
+        raise InputError("the result does not record a data file; name one before the result")
+    return Source(path)
+
+
+@contextmanager
+def opening(
+    source: Source, shared: Shared, earlier: Result | Pairs | None, *, quiet: bool, predicting: bool = False
+) -> Iterator[Opened]:
+    """The data can be scanned until the block ends."""
+    with ExitStack() as stack:
+        if shared.scheduler is not None:
+            from hyperrefine.rows.cluster import connect
+
+            source.cluster = stack.enter_context(connect(shared.scheduler))
+        watch = None if quiet else stack.enter_context(counting("scanned blocks"))
+        request = Request(shared.reading, Scanning(shared.memory, source.cluster, watch), _model(earlier), predicting)
+        record = {} if earlier is None else earlier.data
+        if not isinstance(recorded := record.get("options") or {}, dict):
+            raise InputError("the result's data.options must be an object")
+        same_file = source.is_recorded_in(record)
+        posed, reused = Formulation(), {}
+        if same_file and earlier is not None:
+            _check_shards(source, record)
+            request = request._replace(options=shared.reading.completed_by(recorded))
+            reused = {key: value for key, value in request.options.given().items() if key not in shared.reading.given()}
+        # A result from Python names no file, so its problem goes with it to any.
+        if earlier is not None and not predicting and (same_file or "fingerprint" not in record):
+            posed = earlier.formulation
+        formulation = shared.formulation(posed)
+        reused |= {key: value for key, value in formulation.given().items() if key not in shared.posing}
+        dataset = load_dataset(source, request)
+        overridden = any(dataset.record["options"][key] != recorded.get(key) for key in shared.reading.given())
+        remarks = (f"Reusing {as_flags(reused)} from the result.",) if reused else ()
+        yield Opened(dataset, formulation, same_file, overridden, remarks)
+
+
+def match(opened: Opened, earlier: Result, problem: Problem | None, record: Mapping[str, Any] | None = None) -> Matched:
+    """For one of several results, give no `problem` and the `record` of them all."""
+    dataset, record = opened.dataset, earlier.data if record is None else record
+    now = dataset.record | ({"labels": problem.labels} if problem else {})
+    then = {**record, "labels": earlier.labels}
+    differing = {key for key, value in now.items() if then.get(key) not in (None, value)}
+    if "shape" in record and record.get("weighted") != now.get("weighted"):
+        differing.add("weighted")
+    # The command's own options can make another problem of the same file. A result from Python names no file.
+    if "fingerprint" in record and not (opened.same_file and opened.overridden):
+        is_own = opened.same_file
+    else:
+        is_own = not differing & {"shape", "feature_names", "found_in", "labels", "labels_fingerprint", "weighted"}
+        is_own &= dataset.options.sample_weight == (record.get("options") or {}).get("sample_weight")
+
+    faults = []
+    if opened.same_file and ("fingerprint" in differing or (is_own and "labels_fingerprint" in differing)):
+        faults.append("the data has changed since the result was written")
+    elif is_own:
+        faults += [f"the stated {key} is not the data's" for key in ("shape", "feature_names") if key in differing]
+    if "index_base" in dataset.record and "index_base" in record:
+        earlier = widened(earlier, dataset.rows.shape[1])
+    if is_own:
+        return Matched(replace(earlier, data={}), True, tuple(faults), ())
+    earlier, notes = with_columns(replace(earlier, data=record), dataset.record["feature_names"], dataset.rows.shape[1])
+    earlier, more = with_classes(earlier, problem.labels) if problem else (earlier, ())
+    return Matched(replace(earlier, data={}), False, tuple(faults), notes + more)
+
+
+def judged(matched: Matched) -> Result:
+    """Of a result from other data, only the hyperplane is."""
+    return matched.result if matched.is_own else hyperplane_alone(matched.result)
+
+
+def _is_result(source: Source) -> bool:
+    if source.shards:
+        return False
     with source.open() as file:
         return file.read(64).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{")
 
 
-def recorded_source(result: Result) -> Source:
-    if not isinstance(path := result.data.get("path"), str) or "\0" in path:
-        raise InputError("the result does not record a data file; name one: hyperrefine verify DATA RESULT")
-    return Source(path)
-
-
-def open_inputs(source: Source, options: ReadOptions, earlier: Result | None, *, judging: bool) -> Inputs:
-    """When `judging` a result from other data, it still chooses the classes, but only its hyperplane is kept."""
+def _model(earlier: Result | Pairs | None) -> Model | None:
     if earlier is None:
-        return Inputs(load_dataset(source, options), None)
-    record, own, remarks = earlier.data, options.given(), []
-    recorded = record.get("options") or {}
-    if not isinstance(recorded, dict):
-        raise InputError("the result's data.options must be an object")
-    same_place = source.location is not None and source.location == record.get("path")
-    same_file = same_place or source.fingerprint == record.get("fingerprint")
-    if same_file:
-        options = options.completed_by(recorded)
-        if reused := {name: value for name, value in options.given().items() if name not in own}:
-            remarks.append(f"Reusing {as_flags(reused)} from the result.")
-    dataset = load_dataset(source, options, earlier.labels if judging or same_file else None)
-
-    now = dataset.record | {"labels": dataset.problem.labels}
-    then = {**record, "labels": earlier.labels}
-    differing = {key for key, value in now.items() if then.get(key) not in (None, value)}
-    # The command's own options can make another problem of the same file. A result from Python names no file.
-    overridden = any(dataset.record["options"][name] != recorded.get(name) for name in own)
-    if "fingerprint" in record and not (same_file and overridden):
-        is_own_data = same_file
-    else:
-        is_own_data = not differing & {"shape", "feature_names", "found_in", "labels", "labels_fingerprint"}
-
-    faults = []
-    if same_file and ("fingerprint" in differing or (is_own_data and "labels_fingerprint" in differing)):
-        faults.append("the data has changed since the result was written")
-    elif is_own_data:
-        faults += [f"the stated {key} is not the data's" for key in ("shape", "feature_names") if key in differing]
-    if is_own_data:
-        return Inputs(dataset, replace(earlier, data={}), tuple(remarks), tuple(faults))
-
-    earlier, notes = _aligned(earlier, dataset)
-    if judging:
-        earlier = hyperplane_alone(earlier)
-        remarks.append("The result was made from other data, so only its hyperplane is judged.")
-        dataset = dataset._replace(notes=dataset.notes + notes)
-    return Inputs(dataset, earlier, tuple(remarks), tuple(faults))
+        return None
+    results = earlier.pairs if isinstance(earlier, Pairs) else (earlier,)
+    width = next((len(result.w) for result in results if result.w is not None), 1)
+    names = earlier.data.get("feature_names") or earlier.data.get("list_columns")
+    label, base = earlier.data.get("label_column"), earlier.data.get("index_base")
+    names = list(map(str, names)) if isinstance(names, list) else None
+    classes = earlier.classes if isinstance(earlier, Pairs) else earlier.labels or ()
+    return Model(
+        width, names, label if isinstance(label, str) else None, int(base) if base in (0, 1) else None, classes
+    )
 
 
-def _aligned(earlier: Result, dataset: Dataset) -> tuple[Result, tuple[str, ...]]:
-    """The result with its weights and sign in this dataset's order of columns and classes, and what that took."""
-    then, now = earlier.data.get("feature_names"), dataset.record["feature_names"]
-    w, b, notes = earlier.w, earlier.b, []
-    if w is None or b is None:
-        return earlier, ()
-    if isinstance(then, list) and now and then != now and len(then) == len(now) == len(w):
-        position = {str(name): j for j, name in enumerate(then)}
-        if len(position) == len(now) and position.keys() == set(now):
-            w = w[[position[name] for name in now]]
-            notes.append("The weights were matched to the columns by name.")
-        elif any(position.get(name, j) != j for j, name in enumerate(now)):
-            raise InputError(f"the result is for the columns {listing(then)}, but the data has {listing(now)}")
-        else:
-            notes.append(f"The result is for the columns {listing(then)}; they were matched by position.")
-    labels = dataset.problem.labels
-    if earlier.labels and earlier.labels[::-1] == labels:
-        w, b = -w, -b
-        notes.append("The result has the classes the other way round, so its hyperplane was reversed.")
-    elif earlier.labels not in (None, labels):
-        notes.append(f"The result is for the classes {tuple(earlier.labels or ())}, not {tuple(labels)}.")
-    return replace(earlier, w=w, b=b), tuple(notes)
+def _check_shards(source: Source, record: Mapping[str, Any]) -> None:
+    shards = record.get("shards")
+    if isinstance(shards, list) and source.location == record.get("path"):
+        present = [shard.path and shard.path.name for shard in source.shards]
+        if absent := [entry[0] for entry in shards if isinstance(entry, list) and entry and entry[0] not in present]:
+            raise InputError(f"{source.name} lacks shards that the result was made from: {listing(absent)}")

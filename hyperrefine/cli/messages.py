@@ -1,32 +1,48 @@
 """What the commands say on standard error. It is plain text, so a user's labels are never read as markup."""
 
 import sys
+from collections import Counter
 
 from hyperrefine.labels import listing
 from hyperrefine.overlap import conflicting_rows, heaviest_rows
 from hyperrefine.problem import Problem
-from hyperrefine.result import Result, Status, Support
+from hyperrefine.result import Pairs, Result, Status, Support
 from hyperrefine.verification import Report
+
+# With an intercept, and without
+_OVERLAP = {
+    True: "the classes' convex hulls touch or overlap, so no hyperplane separates them",
+    False: "the origin is in the convex hull of the rows y·x, so no hyperplane through it separates the classes",
+}
 
 
 def say(*lines: str) -> None:
     for line in lines:
-        # A control character from a file must not reach the terminal as one.
-        print("".join(c if c.isprintable() else repr(c)[1:-1] for c in line), file=sys.stderr)
+        print(printable(line), file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """A control character from a file must not reach the terminal as one."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def summary(result: Result, problem: Problem, seconds: float) -> list[str]:
     effort = f"{_count(result.iterations, 'iteration')}, {seconds:.3f} s"
     if result.status is Status.NOT_SEPARABLE and result.support:
         return [
-            f"not_separable: the classes' convex hulls touch or overlap, so no hyperplane separates them ({effort}).",
-            *_overlap(problem, result.support),
+            f"not_separable: {_OVERLAP[result.formulation.intercept]} ({effort}).",
+            *_overlap(problem, result.support, result.formulation.intercept),
+            "For a soft margin, which allows overlap, give refine -C 1, or let tune choose C.",
         ]
     if result.status is Status.UNDECIDED:
         lines = [f"undecided: stopped with neither a separator nor a proof of overlap ({effort})."]
     elif result.status is Status.OPTIMAL and result.support:
         supports = _count(len(result.support.rows), "support vector")
-        lines = [f"optimal: margin {result.margin:.12g}, gap {result.gap:.1e}, {supports} ({effort})."]
+        if result.at_bound is not None:
+            supports += f": {int((~result.at_bound).sum()):,} free, {int(result.at_bound.sum()):,} at their bound"
+        objective = "" if result.objective is None else f"objective {result.objective:.12g}, "
+        margin = "w = 0" if result.margin is None else f"margin {result.margin:.12g}"
+        lines = [f"optimal: {objective}{margin}, gap {result.gap:.1e}, {supports} ({effort})."]
     else:
         lines = [f"{result.status}: {_bounds(result)} ({effort})."]
 
@@ -36,18 +52,59 @@ def summary(result: Result, problem: Problem, seconds: float) -> list[str]:
     if result.status in (Status.APPROXIMATE, Status.UNDECIDED):
         if "stopped" in result.solver:
             lines.append(f"Stopped by {result.solver['stopped']}. Pass this result to refine --init to go on.")
-        elif "verdict" not in result.solver or result.solver["finished"]:
-            lines.append("Float64 cannot resolve this any further: the gap between the classes is near its limit.")
+        elif result.solver["name"] == "pegasos":
+            lines.append("Pass this result to refine --init for the optimum.")
+        elif result.solver.get("finished", True):
+            cause = (
+                "the gap between the classes is near its limit"
+                if result.C is None
+                else "try --standardize or a lower -C"
+            )
+            lines.append(f"Float64 cannot resolve this any further: {cause}.")
+    return lines
+
+
+def tuning(result: Result) -> list[str]:
+    table = result.solver["tuning"]["table"]
+    lines = [f"{'C':>10} {'accuracy':>9} {'deviation':>10} {'support vectors':>16}"]
+    for row in table:
+        figures = f"{row['C']:>10g} {row['score']:>9.4f} {row['deviation']:>10.4f} {row['support']:>16,.0f}"
+        lines.append(figures + "  chosen" * (row["C"] == result.C))
+    ends = [table[:2], table[::-1][:2]] if len(table) > 1 else []
+    if any(end["C"] == result.C and end["score"] > inner["score"] for end, inner in ends):
+        lines.append("The best C is at an end of the grid, so a wider --grid may find a better one.")
+    return lines
+
+
+def pairs_summary(model: Pairs, seconds: float) -> list[str]:
+    counts = Counter(str(result.status) for result in model.pairs)
+    lines = [
+        f"{', '.join(f'{count:,} {status}' for status, count in counts.items()) or 'None finished'} ({seconds:.3f} s)."
+    ]
+    if counts[Status.NOT_SEPARABLE]:
+        lines.append("For a model that can predict despite the overlaps, give -C.")
+    if not model.complete:
+        lines.append(
+            f"Stopped with {len(model.pairs):,} of {len(model.wanted):,} done. Pass this output to pairs --init."
+        )
     return lines
 
 
 def verdict(report: Report) -> list[str]:
-    if report.optimal:
+    if report.pairs is not None:
+        failed = [str(tuple(one.labels or ())) for one in report.pairs if not one.holds]
+        finding = (
+            f"{len(report.pairs) - len(failed):,} of {_count(len(report.pairs), 'result')} hold as {report.expect}"
+        )
+        finding += f"; these do not: {listing(failed)}" * bool(failed)
+    elif report.optimal:
         finding = f"the hyperplane is optimal: {_bounds(report)}"
     elif report.separates:
         finding = f"the hyperplane separates every row but is not proved optimal: {_bounds(report)}"
+    elif report.C is not None:
+        finding = f"the hyperplane is not proved optimal: {_bounds(report)}"
     elif report.not_separable:
-        finding = "the classes' convex hulls meet, to within float64 rounding, so no hyperplane separates them"
+        finding = "to within float64 rounding the classes overlap, so no hyperplane separates them"
     elif report.margin is None:
         finding = "there is neither a hyperplane nor a proof of overlap"
     else:
@@ -63,16 +120,21 @@ def verdict(report: Report) -> list[str]:
 
 
 def _bounds(figures: Result | Report) -> str:
+    if figures.objective is not None:
+        return (
+            f"objective {figures.objective:.12g}, dual objective {figures.dual_objective:.12g}, gap {figures.gap:.1e}"
+        )
     if figures.gap is None:
         return f"margin {figures.margin:.12g}"
     return f"margin {figures.margin:.12g}, upper bound {figures.upper_bound:.12g}, gap {figures.gap:.1e}"
 
 
-def _overlap(problem: Problem, witness: Support) -> list[str]:
-    lines = []
+def _overlap(problem: Problem, witness: Support, intercept: bool) -> list[str]:
+    lines, what = [], "shared point" if intercept else "proof"
     for label, weights in zip(problem.labels, heaviest_rows(problem, witness), strict=True):
         rows = ", ".join(f"{row} ({weight:.2g})" for row, weight in weights)
-        lines.append(f"Rows of class {label!r} that weigh most in the shared point, counting from 0: {rows}.")
+        if rows:
+            lines.append(f"Rows of class {label!r} that weigh most in the {what}, counting from 0: {rows}.")
     if conflicts := conflicting_rows(problem):
         pairs = listing([f"{one} and {other}" for one, other in conflicts])
         lines.append(f"Identical rows with different labels: {pairs}.")

@@ -2,24 +2,28 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
+from hyperrefine.errors import InputError
 from hyperrefine.formats.reading import ReadOptions
+from hyperrefine.formulation import ClassWeight, Formulation
+from hyperrefine.rows.stored import DEFAULT_MEMORY
 
-Data = Annotated[str, Argument(metavar="DATA", help="An NPZ, HDF5, CSV or NPY file; - for standard input.")]
+Data = Annotated[
+    str,
+    Argument(
+        metavar="DATA",
+        help="A CSV, NPZ, NPY, HDF5, Parquet or svmlight file; a folder or glob of them; - for standard input.",
+    ),
+]
 Output = Annotated[
     Path | None,
-    Option(
-        "--output",
-        "-o",
-        metavar="FILE",
-        readable=False,
-        help="Write the result here, not to standard output.",
-    ),
+    Option("--output", "-o", metavar="FILE", readable=False, help="Write the result here, not to standard output."),
 ]
 Tol = Annotated[float, Option(help="The relative gap that counts as optimal.")]
 TimeLimit = Annotated[
@@ -30,12 +34,37 @@ Trace = Annotated[
 ]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress and no summary.")]
 
-
-def _reading(kind: Any, metavar: str | None, text: str, *flags: str) -> Any:
-    return Annotated[kind | None, Option(*flags, metavar=metavar, help=text, rich_help_panel="Reading the data")]
+SMALLEST_MEMORY = 2**10
 
 
-_READING = {
+class Shared(NamedTuple):
+    """The options of the three groups below."""
+
+    reading: ReadOptions
+    posing: dict[str, Any]  # those that were given, of the fields of a `Formulation`
+    memory: int
+    scheduler: str | None
+
+    def formulation(self, earlier: Formulation) -> Formulation:
+        """The earlier one, wherever these options are silent."""
+        return earlier.changed(*map(self.posing.get, Formulation._fields))
+
+
+def _option(panel: str, kind: Any, metavar: str | None, text: str, *flags: str, **more: Any) -> Any:
+    return Annotated[kind | None, Option(*flags, metavar=metavar, help=text, rich_help_panel=panel, **more)]
+
+
+_problem = functools.partial(_option, "The problem")
+_reading = functools.partial(_option, "Reading the data")
+_scale = functools.partial(_option, "Large data")
+
+_SHARED = {
+    "C": _problem(float, "NUMBER", "Solve the soft margin, with this cost of a violation; inf for the hard one.", "-C"),
+    "class_weight": _problem(str, "WEIGHTS", "balanced, none, or a weight by label, as in spam=5,ham=1."),
+    "intercept": _problem(bool, None, "Whether b is free or zero.", "--intercept/--no-intercept"),
+    "standardize": _problem(
+        bool, None, "Measure each feature in standard deviations.", "--standardize/--no-standardize"
+    ),
     "classes": _reading(tuple[str, str], "NEG POS", "Use the rows of these two classes."),
     "split": _reading(str, "NAME", "Which pair of arrays, such as train or test."),
     "x_key": _reading(str, "NAME", "The array of features."),
@@ -45,26 +74,68 @@ _READING = {
     "columns": _reading(list[str], "A,B", "Use only these columns as features."),
     "drop": _reading(list[str], "A,B", "Leave these columns out."),
     "header": _reading(bool, None, "Whether a table has a header, where that is unclear.", "--header/--no-header"),
-    "encoding": _reading(str, "NAME", "A table's text encoding, if it is not UTF-8."),
+    "encoding": _reading(str, "NAME", "The text encoding, if it is not UTF-8."),
+    "sample_weight": _reading(str, "NAME", "The column or array of row weights, if not sample_weight; or none."),
+    "index_base": _reading(int, "0|1", "The number of an svmlight file's first feature.", min=0, max=1),
+    "memory": _scale(str, "SIZE", "The budget for the data, as in 4GB; 1 GiB. Larger files are scanned in place."),
+    "scheduler": _scale(str, "ADDRESS", "Scan the data on this Dask cluster; local starts one here."),
 }
 
+Command = Callable[..., None]
 
-def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Offer the reading options in place of the command's `reading` parameter, and gather them into it."""
 
-    @functools.wraps(command)
-    def gathering(**arguments: Any) -> None:
-        given = {name: arguments.pop(name) for name in _READING}
-        for name in ("columns", "drop"):
-            given[name] = [part.strip() for names in given[name] or () for part in names.split(",")] or None
-        given["classes"] = given["classes"] and list(given["classes"])
-        command(**arguments, reading=ReadOptions(**given))
+def with_shared_options(*left_out: str) -> Callable[[Command], Command]:
+    """Offer the shared options, but for these, in place of a command's `shared` parameter, and gather them into it."""
+    offered = {name: annotation for name, annotation in _SHARED.items() if name not in left_out}
 
-    own = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "reading"]
-    own += [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in _READING.items()
-    ]
-    gathering.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
-    gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
-    return gathering
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def gathering(**arguments: Any) -> None:
+            shared = _gather({name: arguments.pop(name) for name in offered})
+            command(**arguments, shared=shared)
+
+        own = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "shared"]
+        own += [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+            for name, annotation in offered.items()
+        ]
+        gathering.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+        gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in own}
+        return gathering
+
+    return decorate
+
+
+def split_list(values: list[str] | None) -> list[str] | None:
+    return [part.strip() for value in values or () for part in value.split(",")] or None
+
+
+def _gather(given: dict[str, Any]) -> Shared:
+    given |= {name: split_list(given[name]) for name in ("columns", "drop")}
+    given["classes"] = given["classes"] and list(given["classes"])
+    if given.get("class_weight") is not None:
+        given["class_weight"] = _class_weight(given["class_weight"])
+    posing = {name: given[name] for name in Formulation._fields if given.get(name) is not None}
+    memory = DEFAULT_MEMORY if given.get("memory") is None else _size(given["memory"])
+    return Shared(ReadOptions(*map(given.get, ReadOptions._fields)), posing, memory, given.get("scheduler"))
+
+
+def _class_weight(text: str) -> ClassWeight:
+    if text.lower() in ("balanced", "none"):
+        return "balanced" if text.lower() == "balanced" else {}
+    try:
+        items = [item.rpartition("=" if "=" in item else ":")[::2] for item in text.split(",")]
+        if all(label for label, _ in items) and len(dict(items)) == len(items):
+            return {label.strip(): float(weight) for label, weight in items}
+    except ValueError:
+        pass
+    raise InputError(f"--class-weight takes balanced, none, or one weight a label, as in spam=5,ham=1; got {text}")
+
+
+def _size(text: str) -> int:
+    if match := re.fullmatch(r"(\d+\.?\d*) *(?:([kmgt])(i?))?b?", text.strip().lower()):
+        number, prefix, is_binary = match.groups()
+        size = int(float(number) * (1024 if is_binary else 1000) ** " kmgt".index(prefix or " "))
+        if size >= SMALLEST_MEMORY:
+            return size
+    raise InputError(f"--memory takes a size of 1KiB or more, as in 500MB or 4GiB; got {text}")

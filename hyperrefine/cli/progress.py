@@ -1,32 +1,31 @@
-"""Each iteration as it happens: live on a terminal, plain lines in a log, JSON in a trace."""
+"""Work as it happens: live on a terminal, plain lines in a log, JSON in a trace."""
 
 import json
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from hyperrefine.cli.messages import say
 from hyperrefine.formats.files import explaining, is_stream
 from hyperrefine.solver.settings import Progress
 
+Listener = Callable[[Progress], None]
+# Each column's field, format and width
+Columns = tuple[tuple[str, str, int], ...]
+
 TRACED = ("iteration", "margin", "upper_bound", "active", "alpha", "seconds")
-# Each column's heading, field, format and width
-COLUMNS = (
-    ("iteration", "iteration", "d", 9),
-    ("margin", "margin", ".10g", 16),
-    ("upper bound", "upper_bound", ".10g", 16),
-    ("gap", "gap", ".1e", 8),
-    ("active", "active", "d", 7),
-    ("alpha", "alpha", ".3g", 9),
-    ("seconds", "seconds", ".3f", 8),
-)
-HEADINGS = " ".join(heading.rjust(width) for heading, _, _, width in COLUMNS)
+_GAP = (("gap", ".1e", 8), ("active", "d", 8))
+HARD_COLUMNS: Columns = (("margin", ".10g", 16), ("upper_bound", ".10g", 16), *_GAP, ("alpha", ".3g", 9))
+SOFT_COLUMNS: Columns = (("objective", ".11g", 17), ("dual_objective", ".11g", 17), *_GAP)
+# In a log, a count is written at most this often.
+LOG_SECONDS = 2.0
 
 
 class Watcher:
-    def __init__(self, listeners: list[Callable[[Progress], None]]) -> None:
+    def __init__(self, listeners: list[Listener]) -> None:
         self._listeners = listeners
         self._start = time.perf_counter()
         self.callback = self._tell if listeners else None
@@ -41,29 +40,50 @@ class Watcher:
 
 
 @contextmanager
-def watching(trace: Path | None, quiet: bool) -> Iterator[Watcher]:
+def watching(trace: Path | None, quiet: bool, others: list[Listener], *, is_soft: bool) -> Iterator[Watcher]:
+    columns = (("iteration", "d", 9), *(SOFT_COLUMNS if is_soft else HARD_COLUMNS), ("seconds", ".3f", 8))
+    headings = " ".join(field.replace("_", " ").rjust(width) for field, _, width in columns)
     with ExitStack() as stack:
-        listeners = [stack.enter_context(_tracing(trace))] if trace else []
+        listeners = [*others, stack.enter_context(_tracing(trace))] if trace else [*others]
         if not quiet and sys.stderr.isatty():
             from hyperrefine.cli.live import live_table  # Rich is slow to import
 
-            listeners.append(stack.enter_context(live_table(HEADINGS, as_line)))
+            listeners.append(stack.enter_context(live_table(headings, partial(_as_line, columns))))
         elif not quiet:
-            listeners.append(_log)
+            listeners.append(lambda step: say(*[headings] * (step.iteration == 1), _as_line(columns, step)))
         yield Watcher(listeners)
 
 
-def as_line(progress: Progress) -> str:
-    values = ((getattr(progress, field), form, width) for _, field, form, width in COLUMNS)
+@contextmanager
+def counting(what: str) -> Iterator[Callable[[int, int], None]]:
+    """A function to tell how many are done, and of how many. It shows nothing until it is called."""
+    due, bar = time.monotonic() + LOG_SECONDS, None
+
+    def count(done: int, total: int) -> None:
+        nonlocal due, bar
+        if sys.stderr.isatty():
+            from hyperrefine.cli.live import Bar
+
+            bar = bar or Bar(what)
+            bar.show(done, total)
+        elif time.monotonic() >= due:
+            due = time.monotonic() + LOG_SECONDS
+            say(f"{what}: {done:,} of {total:,}")
+
+    try:
+        yield count
+    finally:
+        if bar:
+            bar.hide()
+
+
+def _as_line(columns: Columns, progress: Progress) -> str:
+    values = ((getattr(progress, field), form, width) for field, form, width in columns)
     return " ".join(("-" if value is None else format(value, form)).rjust(width) for value, form, width in values)
 
 
-def _log(progress: Progress) -> None:
-    say(*([HEADINGS] if progress.iteration == 1 else []), as_line(progress))
-
-
 @contextmanager
-def _tracing(path: Path) -> Iterator[Callable[[Progress], None]]:
+def _tracing(path: Path) -> Iterator[Listener]:
     """The file is opened at the first iteration, so that input refused before then leaves an old trace whole."""
     started = False
 
@@ -73,6 +93,14 @@ def _tracing(path: Path) -> Iterator[Callable[[Progress], None]]:
             file.write(text)
         started = True
 
-    yield lambda progress: write(json.dumps({name: getattr(progress, name) for name in TRACED}) + "\n")
+    def record(progress: Progress) -> None:
+        line = {name: getattr(progress, name) for name in TRACED}
+        if progress.objective is not None:
+            line |= {"objective": progress.objective, "dual_objective": progress.dual_objective}
+        if progress.w is not None and len(progress.w) == 2:  # for `plot`
+            line |= {"w": progress.w.tolist(), "b": progress.b}
+        write(json.dumps(line) + "\n")
+
+    yield record
     if not started:
         write("")

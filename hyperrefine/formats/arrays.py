@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
-from hyperrefine.formats.reading import Content, ReadOptions
+from hyperrefine.formats.reading import NO_WEIGHTS, WEIGHTS_NAME, Content, Request
 from hyperrefine.labels import listing
 
 Shapes = Mapping[str, tuple[int, ...]]
@@ -16,19 +16,41 @@ FEATURE_WORDS = {"x", "data", "features", "images", "inputs", "embeddings"}
 LABEL_WORDS = {"y", "target", "targets", "label", "labels"}
 
 
-def read_arrays(shapes: Shapes, read: Callable[[str], NDArray[Any]], options: ReadOptions) -> Content:
-    x_key, y_key = _choose(shapes, options)
-    unused = [name for name in shapes if "sample_weight" in name]
-    notes = tuple(f"Left out the array {name}: the hard margin weighs every row alike." for name in unused)
-    if y_key is None:
-        return Content(read(x_key), None, f"array {x_key}", notes=notes)
-    return Content(read(x_key), read(y_key), f"arrays {x_key} and {y_key}", notes=notes)
+def read_arrays(
+    shapes: Shapes, read: Callable[[str], NDArray[Any]], read_features: Callable[[str], Any], request: Request
+) -> Content:
+    options = request.options
+    named = None if options.sample_weight in (None, NO_WEIGHTS) else str(options.sample_weight).strip("/")
+    if named is not None and named not in shapes:
+        raise InputError(f"there is no array {named}; {_inventory(shapes)}")
+    weights = [name for name in shapes if WEIGHTS_NAME in name.lower() and name not in (options.x_key, options.y_key)]
+    x_key, y_key = _choose({name: shapes[name] for name in shapes if name not in (*weights, named)}, request)
+    source = f"array {x_key}" if y_key is None else f"arrays {x_key} and {y_key}"
+    content = Content(read_features(x_key), None if y_key is None else read(y_key), source)
+    if request.predicting or options.sample_weight == NO_WEIGHTS:
+        return content
+    if named is None:
+        splits = {name: _words(re.sub(f"{WEIGHTS_NAME}s?", " ", name.lower())) for name in weights}
+        own = [name for name in weights if splits[name] == _role(x_key)[1]]
+        own = own or [name for name in weights if not splits[name] and shapes[name][:1] == shapes[x_key][:1]]
+        if len(own) > 1:
+            raise InputError(f"name the weights with --sample-weight: {listing(own)}, or {NO_WEIGHTS}")
+        if not own and (unpaired := [name for name in weights if not splits[name]]) and not _role(x_key)[1]:
+            own = unpaired  # so that its length is reported
+        if not own:
+            return content._replace(notes=tuple(f"Left out the array {name}." for name in weights))
+        named = own[0]
+    return content._replace(weights=read(named), weights_source=named)
 
 
-def _choose(shapes: Shapes, options: ReadOptions) -> tuple[str, str | None]:
+def _inventory(shapes: Shapes) -> str:
+    return "it holds " + listing([f"{name} {shape}" for name, shape in shapes.items()])
+
+
+def _choose(shapes: Shapes, request: Request) -> tuple[str, str | None]:
     if not shapes:
         raise InputError("it holds no arrays")
-    inventory = "it holds " + listing([f"{name} {shape}" for name, shape in shapes.items()])
+    options, inventory = request.options, _inventory(shapes)
     x_key, y_key = (key and key.strip("/") for key in (options.x_key, options.y_key))
     for key in (x_key, y_key):
         if key is not None and key not in shapes:
@@ -46,6 +68,8 @@ def _choose(shapes: Shapes, options: ReadOptions) -> tuple[str, str | None]:
     else:
         ys = [y_key] if y_key else [name for name in names if _role(name)[0] == "y"]
         pairs = [(x, y) for x in xs for y in ys if _role(x)[1] == _role(y)[1]]
+        if request.predicting and not y_key:  # only an array that is named so is taken for labels
+            pairs += [(x, None) for x in xs or tables if all(x != paired for paired, _ in pairs)]
         if not pairs:  # the names do not say, but the shapes may leave one choice
             ys = ys or [name for name in names if _is_vector(shapes[name]) and name not in xs]
             xs = xs or [name for name in tables if name not in ys]
@@ -54,8 +78,10 @@ def _choose(shapes: Shapes, options: ReadOptions) -> tuple[str, str | None]:
     if len(pairs) == 1:
         return pairs[0]
     splits = sorted({"_".join(_role(x)[1]) for x, _ in pairs})
-    if len(splits) == len(pairs) > 1 and all(splits) and len({y for _, y in pairs}) == len(pairs):
+    if len(splits) == len(pairs) > 1 and all(splits) and len({y or x for x, y in pairs}) == len(pairs):
         raise InputError(f"it holds several splits; choose one with --split: {listing(splits)}")
+    if len(shapes) == 1 and tables and not y_key:
+        return tables[0], None
     raise InputError(f"name the features with --x-key and the labels with --y-key or --labels; {inventory}")
 
 

@@ -1,180 +1,130 @@
-"""From a data file to a problem, with a record of how it was read."""
+"""From a data file to checked rows and labels, with a record of how they were read."""
 
-import codecs
-import hashlib
-import io
-import sys
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
-from pathlib import Path
-from typing import IO, Any, NamedTuple, cast
+import threading
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from hyperrefine.errors import InputError, OptionError
-from hyperrefine.formats.files import explaining
-from hyperrefine.formats.numpy_files import read_npy, read_npz
-from hyperrefine.formats.reading import ARRAY_OPTIONS, TABLE_OPTIONS, Content, ReadOptions
-from hyperrefine.labels import Labels, as_labels, recognise
-from hyperrefine.problem import Problem
-
-_HDF5 = b"\x89HDF\r\n\x1a\n"
-_HDF5_OFFSETS = (0, 512, 1024, 2048, 4096)  # a user block, such as MATLAB's, may come before the signature
-_NPY = b"\x93NUMPY"
-_UNSUPPORTED = {
-    b"PAR1": "it is a Parquet file; save it as CSV or NPZ",
-    b"MATLAB 5.0": "it is a MATLAB file older than v7.3; save it with save -v7.3",
-    b"\x80": "it looks like a pickle, which is never opened; save the arrays with numpy.savez",
-}
-
-
-class Source:
-    """A file named on the command line. "-" is standard input."""
-
-    def __init__(self, name: str) -> None:
-        self.name = "standard input" if name == "-" else name
-        self.path = None if name == "-" else Path(name)
-
-    @cached_property
-    def location(self) -> str | None:
-        """Where the file can be found again, which a pipe cannot."""
-        return str(self.path.resolve()) if self.path and self.path.is_file() else None
-
-    @cached_property
-    def fingerprint(self) -> str:
-        with self.open() as file:
-            return "sha256:" + hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
-
-    @cached_property
-    def _streamed(self) -> bytes:
-        if self.path:
-            return self.path.read_bytes()
-        return sys.stdin.buffer.read() if sys.stdin else b""
-
-    @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        with (
-            explaining("read", self.name),
-            Path(self.location).open("rb") if self.location else io.BytesIO(self._streamed) as file,
-        ):
-            yield file
+from hyperrefine.arithmetic import Floats
+from hyperrefine.errors import InputError
+from hyperrefine.features import as_rows
+from hyperrefine.formats.in_place import InPlace, Stamp
+from hyperrefine.formats.readers import read_content, read_labels
+from hyperrefine.formats.reading import Content, ReadOptions, Request
+from hyperrefine.formats.shards import in_blocks, read_label_shards, read_shards
+from hyperrefine.formats.source import Source
+from hyperrefine.formats.text import check_encoding
+from hyperrefine.labels import Labels, all_classes, as_labels, listing, recognise
+from hyperrefine.problem import Problem, as_weights
+from hyperrefine.rows import Rows
 
 
 class Dataset(NamedTuple):
-    problem: Problem
+    source: Source
+    options: ReadOptions
+    rows: Rows
+    y: NDArray[Any] | None  # None only in rows to predict
+    weights: Floats | None
     record: dict[str, Any]  # the "data" of a result
-    summary: str
+    found_in: str
     notes: tuple[str, ...]
+    stamps: list[Stamp]
+
+    def check_unchanged(self) -> None:
+        """A result must be for the files as they now are, even if their rows were kept in memory."""
+        for stamp in self.stamps:
+            stamp.check()
+
+    def problem(self, earlier: Labels | None = None, *, intercept: bool = True) -> Problem:
+        """Without the option `classes`, an `earlier` result's are used if the data has them."""
+        assert self.y is not None
+        with self.source.naming():
+            classes = self.options.classes or recognise(self.y, earlier)
+            problem = Problem.from_arrays(self.rows, self.y, classes, self.weights, intercept=intercept)
+        return replace(problem, feature_names=self.record["feature_names"])
+
+    def summary(self, problem: Problem | None = None) -> str:
+        total, width = self.rows.shape
+        used = total if problem is None else len(problem.y)
+        if problem is not None:
+            positives = int((problem.y > 0).sum())
+            sides = zip(("negative", "positive"), problem.labels, (used - positives, positives), strict=True)
+            classes = ", ".join(
+                f"{side} {'the rest' if label is None else repr(label)} ({n:,})" for side, label, n in sides if n
+            )
+        else:
+            classes = "no labels" if self.y is None else f"classes {listing([repr(c) for c in all_classes(self.y)])}"
+        rows = f"{used:,}{f' of {total:,}' if used < total else ''} row{'s' * (total > 1)}"
+        return f"Read {self.source.name} ({self.found_in}): {rows}, {width:,} feature{'s' * (width > 1)}; {classes}."
 
 
-def load_dataset(source: Source, options: ReadOptions, earlier: Labels | None = None) -> Dataset:
-    """Read and check a file. Without `options.classes`, an `earlier` result's are used if the data has them."""
-    if options.encoding is not None:
-        _check_encoding(options.encoding)
-    for one, other in (("columns", "drop"), ("label", "labels"), ("y_key", "labels")):
-        if {one, other} <= options.given().keys():
-            raise InputError(f"give --{one.replace('_', '-')} or --{other}, not both")
-    with _reading(source) as file:
-        content = _read_content(file, options)
-    fingerprints, y = {"fingerprint": source.fingerprint}, content.y
+def load_dataset(source: Source, request: Request) -> Dataset:
+    options = request.options
+    _check_options(options)
+    stamps = [Stamp.of(shard.location or shard.name) for shard in source.shards]
+    hashing = threading.Thread(target=_prefetch, args=(source,), daemon=True)
+    if source.location and not request.predicting:
+        hashing.start()  # it takes about as long as reading does
+    content, counts = read_shards(source.shards, request) if source.shards else (read_content(source, request), [])
+    with source.naming():
+        rows = _rows(content, request)
+    y, fingerprints = content.y, {}
     if options.labels is not None:
-        label_source = Source(options.labels)
-        with _reading(label_source) as file:
-            y = _read_labels(file, options, len(content.X))
-        fingerprints["labels_fingerprint"] = label_source.fingerprint
-        options = options._replace(labels=label_source.location or "-")
-    with _naming(source):
-        if y is None:
-            raise InputError("it holds one array; give the labels with --labels FILE")
-        y = as_labels(y)
-        problem = Problem.from_arrays(content.X, y, options.classes or recognise(y, earlier))
+        labels = Source(options.labels)
+        if labels.shards:
+            y = read_label_shards(labels.shards, options.encoding, counts or [rows.shape[0]])
+        else:
+            y = read_labels(labels, options.encoding, rows.shape[0])
+        fingerprints["labels_fingerprint"] = labels.fingerprint
+        options = options._replace(labels=labels.location or "-")
+    with source.naming():
+        if y is None and not request.predicting:
+            raise InputError("it holds no labels; give them with --labels FILE")
+        if y is not None and len(y := as_labels(y)) != rows.shape[0]:
+            raise InputError(f"there are {rows.shape[0]:,} rows of features but {len(y):,} labels")
+        weights = None if content.weights is None else as_weights(content.weights, rows.shape[0])
+    if hashing.is_alive():
+        hashing.join()
 
-    record = {
+    record: dict[str, Any] = {
         "path": source.location,
+        "fingerprint": None if request.predicting else source.fingerprint,
         **fingerprints,
         "options": options.given(),
         "found_in": content.source,
-        "shape": list(problem.input_shape),
+        "shape": list(rows.shape),
         "feature_names": content.feature_names,
     }
-    return Dataset(problem, record, _summary(source, content, problem), content.notes)
+    optional = {
+        "weighted": None if weights is None else True,
+        "label_column": content.label_column,
+        "list_columns": content.list_columns,
+        "index_base": content.index_base,
+        "shards": [[shard.path and shard.path.name, n] for shard, n in zip(source.shards, counts, strict=True)] or None,
+    }
+    record |= {name: value for name, value in optional.items() if value is not None}
+    found_in = [f"{len(counts):,} shards"] * bool(counts) + [content.source]
+    found_in += [f"weights in {content.weights_source}"] * (weights is not None)
+    return Dataset(source, options, rows, y, weights, record, ", ".join(found_in), content.notes, stamps)
 
 
-def _read_content(file: IO[bytes], options: ReadOptions) -> Content:
-    start = _peek(file)
-    if start.startswith(b"PK") and start[2:4] in (b"\x03\x04", b"\x05\x06"):
-        options.refuse(TABLE_OPTIONS, "an NPZ file")
-        return read_npz(file, options)
-    if start.startswith(_NPY):
-        options.refuse(TABLE_OPTIONS + ARRAY_OPTIONS, "an NPY file")
-        return Content(read_npy(file), None, "one array")
-    if any(start.startswith(_HDF5, offset) for offset in _HDF5_OFFSETS):
-        from hyperrefine.formats.hdf5 import read_hdf5  # h5py is slow to import
-
-        options.refuse(TABLE_OPTIONS, "an HDF5 file")
-        return read_hdf5(file, options)
-    for signature, advice in _UNSUPPORTED.items():
-        if start.startswith(signature):
-            raise InputError(advice)
-    from hyperrefine.formats.table import read_table
-
-    options.refuse(ARRAY_OPTIONS, "a table")
-    return read_table(file, options)
+def _check_options(options: ReadOptions) -> None:
+    if options.encoding is not None:
+        check_encoding(options.encoding)
+    for one, other in (("columns", "drop"), ("label", "labels"), ("y_key", "labels")):
+        if {one, other} <= options.given().keys():
+            raise InputError(f"give --{one.replace('_', '-')} or --{other}, not both")
 
 
-def _read_labels(file: IO[bytes], options: ReadOptions, rows: int) -> NDArray[Any]:
-    from hyperrefine.formats.table import read_label_lines
-
-    return read_npy(file) if _peek(file).startswith(_NPY) else read_label_lines(file, options, rows)
-
-
-@contextmanager
-def _reading(source: Source) -> Iterator[IO[bytes]]:
-    """The file's bytes, unzipped if it is gzip."""
-    with source.open() as file, _naming(source):
-        try:
-            if _peek(file).startswith(b"\x1f\x8b"):
-                import gzip
-
-                with gzip.GzipFile(fileobj=file, filename="") as unzipped:
-                    yield cast(IO[bytes], unzipped)
-            else:
-                yield file
-        except (EOFError, zlib.error) as error:
-            raise InputError(f"it is cut short or damaged ({error})") from None
-        except MemoryError:
-            raise InputError("it holds, or says that it holds, more than fits in memory") from None
+def _rows(content: Content, request: Request) -> Rows:
+    if not isinstance(content.X, InPlace) and request.scanning.cluster is None:
+        return as_rows(content.X)
+    X = in_blocks(content.X, request)
+    return request.scanning.rows(X.blocks, X.shape[1], X.dtype)
 
 
-@contextmanager
-def _naming(source: Source) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        cause = error.for_command_line if isinstance(error, OptionError) else error
-        raise InputError(f"{source.name}: {cause}") from None
-
-
-def _peek(file: IO[bytes]) -> bytes:
-    start = file.read(_HDF5_OFFSETS[-1] + len(_HDF5))
-    file.seek(0)
-    return start
-
-
-def _check_encoding(name: str) -> None:
-    try:
-        io.TextIOWrapper(io.BytesIO(), encoding=codecs.lookup(name).name)
-    except LookupError:
-        raise InputError(f"there is no text encoding named {name}") from None
-
-
-def _summary(source: Source, content: Content, problem: Problem) -> str:
-    (used, width), total = problem.rows.shape, problem.input_shape[0]
-    positives = int((problem.y > 0).sum())
-    return (
-        f"Read {source.name} ({content.source}): {used:,}{f' of {total:,}' if used < total else ''} rows, "
-        f"{width:,} feature{'s' * (width > 1)}; negative {problem.labels.negative!r} ({used - positives:,}), "
-        f"positive {problem.labels.positive!r} ({positives:,})."
-    )
+def _prefetch(source: Source) -> None:
+    with suppress(InputError):  # it is raised again where the fingerprint is used
+        _ = source.fingerprint

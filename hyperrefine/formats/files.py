@@ -37,20 +37,21 @@ def check_writable(path: Path) -> None:
             scratch.unlink()
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, content: str | bytes) -> None:
     """A reader sees the old file or the new one, never part of either."""
+    content = content.encode() if isinstance(content, str) else content
     with explaining("write", path):
         if is_stream(path):
-            with path.open("a", encoding="utf-8") as stream:
-                stream.write(text)
+            with path.open("ab") as stream:
+                stream.write(content)
             return
         target = _resolved(path)  # a link stays a link
         scratch = _scratch(target)
         try:
-            with scratch.open("x", encoding="utf-8") as file:
+            with scratch.open("xb") as file:
                 if target.exists():
                     scratch.chmod(stat.S_IMODE(target.stat().st_mode))
-                file.write(text)
+                file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
             scratch.replace(target)

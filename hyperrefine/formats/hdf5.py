@@ -1,6 +1,8 @@
 """HDF5 files, including MATLAB's v7.3."""
 
+import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 import h5py
@@ -9,17 +11,56 @@ from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
 from hyperrefine.formats.arrays import read_arrays
-from hyperrefine.formats.reading import Content, ReadOptions
+from hyperrefine.formats.in_place import InPlace, Mapped, Stamp, check_fits
+from hyperrefine.formats.reading import Content, Request
+from hyperrefine.rows.block import Block
+
+# No filter shrinks real data by more than this, so an array that is stored in less was never written.
+MOST_COMPRESSION = 10_000
 
 
-def read_hdf5(file: IO[bytes], options: ReadOptions) -> Content:
+def read_hdf5(file: IO[bytes], request: Request) -> Content:
+    # Opened by name where it has one, a file can follow its links to the files beside it.
+    with _explaining(), h5py.File(request.path or file, "r") as root:
+        shapes = dict(_shapes([root], ""))
+        return read_arrays(shapes, lambda name: _read(root[name]), lambda name: _features(root, name, request), request)
+
+
+def _features(root: Any, name: str, request: Request) -> NDArray[Any] | InPlace:
+    dataset, size = root[name], request.scanning.block_bytes
+    if not request.path or not request.leaves_in_place(math.prod(dataset.shape) * dataset.dtype.itemsize):
+        return _read(dataset)
+    stamp, shape = Stamp.of(dataset.file.filename), _shape(dataset)
+    if (offset := dataset.id.get_offset()) is not None and dataset.id.get_storage_size() and _is_plain(dataset):
+        return Mapped(stamp, offset, shape, dataset.dtype, "F" if _is_transposed(dataset) else "C").in_place(size)
+    stored = dataset.id.get_storage_size()
+    if not dataset.is_virtual and stored * MOST_COMPRESSION < math.prod(shape) * dataset.dtype.itemsize > 2**30:
+        raise InputError(f"the array {name} has shape {shape}, but only {stored:,} bytes of it were ever written")
+    if dataset.chunks:  # a block of whole chunks unpacks each of them once
+        height = dataset.chunks[-1 if _is_transposed(dataset) else 0] * math.prod(shape[1:]) * dataset.dtype.itemsize
+        size = max(size // height, 1) * height if height <= 4 * size else size
+    return InPlace.cut(shape, dataset.dtype, size, lambda rows: _Block(stamp, dataset.name, rows))
+
+
+class _Block(Block):
+    def __init__(self, stamp: Stamp, name: str, rows: slice) -> None:
+        self._stamp, self._name, self._rows = stamp, name, rows
+        self.count = rows.stop - rows.start
+
+    def chunks(self) -> Iterator[NDArray[Any]]:
+        self._stamp.check()
+        with _explaining(self._stamp.path), h5py.File(self._stamp.path, "r") as root:
+            dataset = root[self._name]
+            array = dataset[..., self._rows].T if _is_transposed(dataset) else dataset[self._rows]
+        yield array.reshape(self.count, -1)
+
+
+@contextmanager
+def _explaining(name: str = "it") -> Iterator[None]:
     try:
-        # Opened by name where it has one, a file can follow its links to the files beside it.
-        name = getattr(file, "name", None)
-        with h5py.File(name if isinstance(name, str) else file, "r") as root:
-            return read_arrays(dict(_shapes([root], "")), lambda name: _read(root[name]), options)
+        yield
     except (OSError, RuntimeError, KeyError, TypeError) as error:
-        raise InputError(f"it cannot be read as HDF5 ({error})") from None
+        raise InputError(f"{name} cannot be read as HDF5 ({error})") from None
 
 
 def _shapes(groups: list[Any], prefix: str) -> Iterator[tuple[str, tuple[int, ...]]]:
@@ -32,10 +73,21 @@ def _shapes(groups: list[Any], prefix: str) -> Iterator[tuple[str, tuple[int, ..
         elif isinstance(item, h5py.Group) and item not in groups:
             yield from _shapes([*groups, item], f"{prefix}{name}/")
         elif isinstance(item, h5py.Dataset) and item.shape:
-            yield prefix + name, item.shape[::-1] if _is_transposed(item) else item.shape
+            yield prefix + name, _shape(item)
+
+
+def _shape(dataset: Any) -> tuple[int, ...]:
+    return tuple(dataset.shape[::-1] if _is_transposed(dataset) else dataset.shape)
+
+
+def _is_plain(dataset: Any) -> bool:
+    """Whether the stored numbers are NumPy's own. HDF5 allows others, which h5py converts."""
+    return bool(dataset.id.get_type() == h5py.h5t.py_create(dataset.dtype))
 
 
 def _read(dataset: Any) -> NDArray[Any]:
+    size = math.prod(dataset.shape) * dataset.dtype.itemsize
+    check_fits(size, f"the array {dataset.name.strip('/')} has shape {_shape(dataset)}, which takes")
     array = np.asarray(dataset[()])
     return array.T if _is_transposed(dataset) else array
 

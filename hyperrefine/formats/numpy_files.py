@@ -1,5 +1,7 @@
-"""NPY and NPZ files. Nothing in them is ever unpickled."""
+"""NPY and NPZ files, and SciPy's sparse NPZ. Nothing in them is ever unpickled."""
 
+import math
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -11,37 +13,89 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
+from hyperrefine.features import check_form
 from hyperrefine.formats.arrays import read_arrays
-from hyperrefine.formats.reading import Content, ReadOptions
+from hyperrefine.formats.in_place import BYTES_PER_ROW, InPlace, Mapped, Stamp, check_fits
+from hyperrefine.formats.reading import ARRAY_OPTIONS, Content, Request
+
+# A zip member's data follows its local header, which has this length and ends with those of two more fields.
+_ZIP_HEADER = struct.Struct("<26x2H")
 
 
-def read_npz(file: IO[bytes], options: ReadOptions) -> Content:
+def read_npz(file: IO[bytes], request: Request) -> Content:
     with _explaining_damage(), zipfile.ZipFile(file) as archive:
         names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
         if not names:
             raise InputError("it is a zip archive with no NumPy arrays in it; save a spreadsheet as CSV")
-        if {"indptr", "format"} <= set(names):
-            raise InputError("it holds a sparse matrix, which is not supported; save matrix.toarray()")
-        shapes = {name: _header(archive.open(f"{name}.npy"))[0] for name in names}
-        return read_arrays(shapes, lambda name: read_npy(archive.open(f"{name}.npy"), name), options)
+        headers = {name: _header(archive.open(f"{name}.npy")) for name in names}
+
+        def read(name: str) -> NDArray[Any]:
+            return read_npy(archive.open(f"{name}.npy"), name)
+
+        def features(name: str) -> NDArray[Any] | InPlace:
+            member = archive.getinfo(f"{name}.npy")
+            if member.compress_type != zipfile.ZIP_STORED or not request.leaves_in_place(member.file_size):
+                return read(name)
+            file.seek(member.header_offset)
+            file.seek(sum(_ZIP_HEADER.unpack(file.read(_ZIP_HEADER.size))), 1)
+            return read_features(file, request, name)
+
+        if {"format", "shape", "data"} <= set(names):
+            request.options.refuse((*ARRAY_OPTIONS, "sample_weight"), "a sparse matrix")
+            for name, (shape, _, dtype) in headers.items():
+                _check_readable(name, shape, dtype)
+            return Content(
+                _read_sparse(file, tuple(read("shape").tolist()), headers["data"][2]), None, "a sparse matrix"
+            )
+        return read_arrays({name: header[0] for name, header in headers.items()}, read, features, request)
+
+
+def read_features(file: IO[bytes], request: Request, name: str = "") -> NDArray[Any] | InPlace:
+    """The NPY array that starts where the file now is, left there if it is large."""
+    with _explaining_damage():
+        start = file.tell()
+        shape, is_fortran, dtype = _header(file)
+        if request.path and not dtype.hasobject and request.leaves_in_place(math.prod(shape) * dtype.itemsize):
+            array = Mapped(Stamp.of(request.path), file.tell(), shape, dtype, "F" if is_fortran else "C")
+            return array.in_place(request.scanning.block_bytes)
+        file.seek(start)
+        return read_npy(file, name)
 
 
 def read_npy(file: IO[bytes], name: str = "") -> NDArray[Any]:
     with _explaining_damage():
-        if _header(file)[1].hasobject:
-            raise InputError(
-                f"the array {name or 'in it'} is an object array, which only unpickling could read. Save it as "
-                f"numbers or plain strings: {name or 'array'}.astype(float) or {name or 'array'}.astype(str)"
-            )
-        file.seek(0)
+        start = file.tell()
+        shape, _, dtype = _header(file)
+        _check_readable(name, shape, dtype)
+        file.seek(start)
         array: NDArray[Any] = npy.read_array(file, allow_pickle=False)
         return array
 
 
-def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any]]:
+def _check_readable(name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    if dtype.hasobject:
+        raise InputError(
+            f"the array {name or 'in it'} is an object array, which only unpickling could read. Save it as "
+            f"numbers or plain strings: {name or 'array'}.astype(float) or {name or 'array'}.astype(str)"
+        )
+    check_fits(math.prod(shape) * dtype.itemsize, f"the array {name or 'in it'} has shape {shape}, which takes")
+
+
+def _read_sparse(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    from scipy import sparse
+
+    check_form(shape, dtype)
+    check_fits(shape[0] * BYTES_PER_ROW, f"it has {shape[0]:,} rows, which take")
+    file.seek(0)
+    matrix = sparse.load_npz(file)
+    if hasattr(matrix, "check_format"):
+        matrix.check_format(full_check=True)  # an index out of range would crash the interpreter
+    return matrix
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    shape, _, dtype = read(file)
-    return shape, dtype
+    return read(file)
 
 
 @contextmanager
@@ -50,5 +104,5 @@ def _explaining_damage() -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, struct.error, ValueError, EOFError, RuntimeError, KeyError) as error:
         raise InputError(f"it is cut short or damaged ({error})") from None

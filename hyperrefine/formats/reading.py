@@ -6,6 +6,12 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
+from hyperrefine.labels import Label
+from hyperrefine.rows.stored import Scanning
+
+# The array or column that holds the sample weights without being asked for, and the option's word for none.
+WEIGHTS_NAME = "sample_weight"
+NO_WEIGHTS = "none"
 
 
 class ReadOptions(NamedTuple):
@@ -21,6 +27,8 @@ class ReadOptions(NamedTuple):
     drop: list[str] | None = None
     header: bool | None = None
     encoding: str | None = None
+    sample_weight: str | None = None
+    index_base: int | None = None
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in self._asdict().items() if value is not None}
@@ -39,20 +47,48 @@ class ReadOptions(NamedTuple):
 
     def refuse(self, names: tuple[str, ...], kind: str) -> None:
         for name in names:
-            if (value := getattr(self, name)) is not None:
+            if (value := getattr(self, name)) is not None and (name, value) != ("sample_weight", NO_WEIGHTS):
                 raise InputError(f"{as_flags({name: value})} does not apply to {kind}")
 
 
+class Model(NamedTuple):
+    """What an earlier result says of the data that it was made from."""
+
+    width: int
+    names: list[str] | None
+    label_column: str | None
+    index_base: int | None
+    classes: tuple[Label | None, ...]
+
+
+class Request(NamedTuple):
+    options: ReadOptions = ReadOptions()
+    scanning: Scanning = Scanning()
+    model: Model | None = None
+    predicting: bool = False  # then the labels may be absent, and the model picks the columns
+    path: str | None = None  # where the file can be read in place
+    is_shard: bool = False
+
+    def leaves_in_place(self, size: int) -> bool:
+        """Whether an array of so many bytes is to be scanned in its file."""
+        return self.path is not None and (self.is_shard or not self.scanning.holds(size))
+
+
 class Content(NamedTuple):
-    X: NDArray[Any]
-    y: NDArray[Any] | None  # None where the labels are in a file of their own
+    X: Any  # an array, a sparse matrix, or an `InPlace`
+    y: NDArray[Any] | None
     source: str  # where in the file they were found
     feature_names: list[str] | None = None
     notes: tuple[str, ...] = ()  # anything left out
+    weights: NDArray[Any] | None = None
+    weights_source: str | None = None
+    label_column: str | None = None
+    list_columns: list[str] | None = None  # the feature columns, where some hold many features each
+    index_base: int | None = None
 
 
 ARRAY_OPTIONS = ("split", "x_key", "y_key")
-TABLE_OPTIONS = ("label", "columns", "drop", "header")
+COLUMN_OPTIONS = ("label", "columns", "drop")
 
 # Options that settle the same matter in another way.
 _RIVALS = {
@@ -70,7 +106,9 @@ def as_flags(options: Mapping[str, Any]) -> str:
     """The options as they would be typed."""
     words = []
     for name, value in options.items():
-        flag = f"--{'no-' if value is False else ''}{name.replace('_', '-')}"
+        flag = "-C" if name == "C" else f"--{'no-' if value is False else ''}{name.replace('_', '-')}"
+        if isinstance(value, Mapping):
+            value = [f"{label}={weight:g}" for label, weight in value.items()]
         if isinstance(value, list):
             value = (" " if name == "classes" else ",").join(value)
         words.append(flag if isinstance(value, bool) else f"{flag} {value}")
@@ -80,4 +118,6 @@ def as_flags(options: Mapping[str, Any]) -> str:
 def _fits(name: str, value: object) -> bool:
     if name in ("classes", "columns", "drop"):
         return isinstance(value, list) and all(isinstance(item, str) for item in value)
+    if name == "index_base":
+        return value in (0, 1)
     return isinstance(value, bool) if name == "header" else isinstance(value, str) and "\0" not in value

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,7 +15,7 @@ from hyperrefine.errors import InputError
 from hyperrefine.formats.files import read_bytes, write_atomically
 from hyperrefine.formulation import Formulation
 from hyperrefine.labels import Labels
-from hyperrefine.result import Result, Status, Support
+from hyperrefine.result import Pairs, Result, Status, Support
 
 FORMAT = "hyperrefine/1"
 FIGURES = ("margin", "upper_bound", "gap", "floor", "tol")
@@ -24,18 +25,21 @@ Hyperplane = Result | Mapping[str, Any] | tuple[ArrayLike, ArrayLike]
 T = TypeVar("T")
 
 
-def save(result: Result, path: str | PathLike[str]) -> None:
+def save(result: Result | Pairs, path: str | PathLike[str]) -> None:
     """Write a result file, atomically."""
     write_atomically(Path(path), dumps(result))
 
 
-def load(path: str | PathLike[str]) -> Result:
-    """Read a result file, or a bare {"w": [...], "b": ...}."""
+def load(path: str | PathLike[str]) -> Any:
+    """Read a `Result`, a bare {"w": [...], "b": ...} as one, or the `Pairs` that `pairs` wrote."""
     return loads(read_bytes(Path(path)), str(path))
 
 
-def dumps(result: Result) -> str:
-    return dump_document(as_document(result))
+def dumps(result: Result | Pairs) -> str:
+    if isinstance(result, Result):
+        return dump_document(as_document(result))
+    head = {"format": FORMAT, "classes": result.classes, "one_vs_rest": result.one_vs_rest, "complete": result.complete}
+    return dump_document(head | {"data": dict(result.data), "pairs": list(map(as_document, result.pairs))})
 
 
 def as_document(result: Result) -> dict[str, Any]:
@@ -62,11 +66,18 @@ def as_document(result: Result) -> dict[str, Any]:
 
 def dump_document(document: Mapping[str, Any]) -> str:
     """Strict JSON with one field a line, so that a long array does not bury the rest."""
-    fields = (f"  {json.dumps(name)}: {json.dumps(value, allow_nan=False)}" for name, value in document.items())
-    return "{\n" + ",\n".join(fields) + "\n}\n"
+
+    def dump(name: str, value: Any) -> str:
+        if name == "pairs" and value:
+            return "[\n" + ",\n".join(f"    {json.dumps(item, allow_nan=False)}" for item in value) + "\n  ]"
+        return json.dumps(value, allow_nan=False)
+
+    return (
+        "{\n" + ",\n".join(f"  {json.dumps(name)}: {dump(name, value)}" for name, value in document.items()) + "\n}\n"
+    )
 
 
-def loads(content: bytes, source: str) -> Result:
+def loads(content: bytes, source: str) -> Result | Pairs:
     if not content.strip():
         raise InputError(f"{source} is empty; it should hold a result or a hyperplane as JSON")
     try:
@@ -74,12 +85,28 @@ def loads(content: bytes, source: str) -> Result:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{source} is not valid JSON: {error}") from None
     try:
-        return _from_document(document)
+        return as_model(document) if isinstance(document, Mapping) else _from_document(document)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
 
 
-def as_result(hyperplane: Hyperplane) -> Result:
+def as_model(model: Hyperplane | Pairs) -> Result | Pairs:
+    if isinstance(model, Pairs):
+        return replace(model, pairs=tuple(map(as_result, model.pairs)))
+    if not isinstance(model, Mapping) or "pairs" not in model:
+        return as_result(model)
+    _check_format(model)
+    results, classes, data = model["pairs"], model.get("classes"), model.get("data") or {}
+    if not (isinstance(results, list) and isinstance(classes, list) and isinstance(data, Mapping)):
+        raise InputError('"pairs" must be a list of results, beside a list of "classes"')
+    if not all(isinstance(label, int | float | str) for label in classes) or not 2 <= len(classes) == len(set(classes)):
+        raise InputError('"classes" must be two or more different labels')
+    return Pairs(tuple(map(_from_document, results)), tuple(classes), bool(model.get("one_vs_rest")), data)
+
+
+def as_result(hyperplane: Hyperplane | Pairs) -> Result:
+    if isinstance(hyperplane, Pairs):
+        raise InputError('this takes one hyperplane, not a model of several classes; choose one of its "pairs"')
     if isinstance(hyperplane, Result):
         # A result may have been built or edited by hand, so its arrays get the same checks as a file's.
         document = vars(hyperplane) | {
@@ -98,8 +125,9 @@ def _from_document(document: object) -> Result:
     """Check the form of each field. Whether it is true is for `verify` to say."""
     if not isinstance(document, Mapping):
         raise InputError('a hyperplane must be a result, or have the form {"w": [...], "b": ...}')
-    if document.get("format", FORMAT) != FORMAT:
-        raise InputError(f"the format is {document['format']!r}, but this release reads {FORMAT!r}")
+    _check_format(document)
+    if "w" not in document and (known := [name for name in ("coef_", "coef") if name in document]):
+        document = {"w": document[known[0]], "b": document.get(known[0].replace("coef", "intercept"))}
 
     def field(name: str, parse: Callable[[Any], T], form: str) -> T | None:
         if (value := document.get(name)) is None:
@@ -110,7 +138,7 @@ def _from_document(document: object) -> Result:
             raise InputError(f'"{name}" must be {form}') from None
 
     status = field("status", Status, f"one of {', '.join(Status)}")
-    w, b = field("w", _vector, "a list of finite numbers"), field("b", _number, "one finite number")
+    w, b = field("w", _vector, "one row of finite numbers"), field("b", _number, "one finite number")
     if (w is None) != (b is None) or (w is None and status not in (Status.NOT_SEPARABLE, Status.UNDECIDED)):
         raise InputError(f'the hyperplane has no "{"w" if w is None else "b"}"')
     figures: dict[str, Any] = {name: field(name, _number, "a finite number") for name in {*FIGURES, *SOFT_FIGURES}}
@@ -132,9 +160,14 @@ def _from_document(document: object) -> Result:
     )
 
 
+def _check_format(document: Mapping[str, Any]) -> None:
+    if document.get("format", FORMAT) != FORMAT:
+        raise InputError(f"the format is {document['format']!r}, but this release reads {FORMAT!r}")
+
+
 def _vector(value: ArrayLike) -> Floats:
     """Also takes one row of a matrix, as scikit-learn's `coef_` is."""
-    array = np.asarray(value)
+    array = np.asarray(value.toarray() if hasattr(value, "toarray") else value)
     if array.dtype.kind not in "iufO" or (array.ndim > 1 and array.size != max(array.shape)):
         raise ValueError
     vector = array.astype(np.float64).ravel()

@@ -15,6 +15,7 @@ import numpy as np
 
 from hyperrefine.arithmetic import Floats
 from hyperrefine.errors import InputError
+from hyperrefine.formats.columns import column_name
 from hyperrefine.formats.table_layout import HEAD_LINES, Layout, as_number, is_number, split_rows
 
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
@@ -58,10 +59,6 @@ def read_cells(text: IO[str], layout: Layout, as_text: Collection[int]) -> Cells
 
 def line_of_row(text: IO[str], layout: Layout, row: int) -> int:
     return next(islice(_rows(text, layout), row, None))[0]
-
-
-def column_name(layout: Layout, column: int) -> str:
-    return f"column {layout.names[column] if layout.names and layout.names[column] else column + 1}"
 
 
 def _data_lines(text: IO[str], layout: Layout, numbers: list[int]) -> Iterator[str]:
@@ -137,7 +134,7 @@ class _DecimalMarks:
 
 def _bad_cell(cells: list[str], line: int, layout: Layout) -> InputError:
     column = next(j for j, cell in enumerate(cells) if not is_number(cell) or math.isinf(as_number(cell)))
-    cell, place = cells[column], f"line {line}, {column_name(layout, column)}"
+    cell, place = cells[column], f"line {line}, {column_name(layout.names, column)}"
     if not cell:
         return InputError(f"{place} is empty")
     return InputError(

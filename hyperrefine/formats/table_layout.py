@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from hyperrefine.errors import InputError
-from hyperrefine.formats.reading import ReadOptions
+from hyperrefine.formats.columns import LABEL_NAMES
+from hyperrefine.formats.reading import ReadOptions, Request
 
 SEPARATORS = ("\t", ";", ",", "|", " ")  # on a tie the first wins; " " stands for any run of blanks
-LABEL_NAMES = ("label", "class", "target", "labels")
 HEAD_LINES = 100  # lines that the layout is judged on
 SAMPLE_LINES = 12  # data lines that the separator is judged on
 
@@ -72,7 +72,8 @@ class _Line(NamedTuple):
     numbers: int  # how many of the columns that hold numbers in the data hold one here
 
 
-def find_layout(head: list[str], options: ReadOptions) -> Layout:
+def find_layout(head: list[str], request: Request) -> Layout:
+    options, model = request.options, request.model
     filled = [(number, line) for number, line in enumerate(head, 1) if line.strip(' \t\r\n",;|')]
     sample = [line for _, line in filled if not line.lstrip().startswith("#")] or [line for _, line in filled]
     layout, numeric = _find_columns(sample[-SAMPLE_LINES:])
@@ -102,6 +103,8 @@ def find_layout(head: list[str], options: ReadOptions) -> Layout:
 
     # A line with a number where the data has one is data, so that a faulty first row is not taken for a title.
     first = next((line for line in opening if line.numbers and not line.is_comment), opening[-1])
+    if options.header is None and model and first.cells == model.names:
+        return Layout(layout.separator, layout.width, first.cells, first.number + 1, opening.index(first))
     if options.header is None and layout.width > 2 and first.cells == list(map(str, range(layout.width))):
         raise InputError(f"line {first.number} could be a row or the columns' numbers; say --header or --no-header")
     return layout._replace(first_line=first.number, skipped=opening.index(first))

@@ -39,7 +39,7 @@ def mirrored(rows: Rows, y: Floats) -> Rows:
 
 
 class _View:
-    """What only the solver sees. It does not standardize or select again."""
+    """What only the solver sees. It needs no more of them than these classes have."""
 
     is_sparse = False
 
@@ -75,6 +75,9 @@ class _Rescaled(_View):
     def weighted_sum(self, weights: Floats, origin: Floats | None = None) -> Floats:
         total = self._rows.weighted_sum(weights, self._origin) / self._scale
         return total if origin is None else total - weights.sum() * origin
+
+    def deviations(self, weights: Floats, origin: Floats) -> Floats:
+        return self._rows.deviations(weights, self._centre + origin * self._scale) / self._scale
 
     def take(self, indices: Indices) -> Matrix:
         points = self._rows.take(indices)

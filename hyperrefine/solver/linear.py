@@ -12,8 +12,8 @@ SMALL_SYSTEM = 190
 STRIDE = 40
 
 
-def solve_definite(matrix: Floats, vector: Floats) -> Floats:
-    """Solve a positive definite system."""
+def solve_definite(matrix: Floats, vector: Floats, *, least_pivot: float) -> Floats:
+    """Solve a positive definite system. A large one is refused if a pivot is under this share of its diagonal entry."""
     size = len(vector)
     if size <= SMALL_SYSTEM:
         return np.linalg.solve(matrix.T, vector).astype(np.float64, copy=False)
@@ -22,6 +22,8 @@ def solve_definite(matrix: Floats, vector: Floats) -> Floats:
     bordered[:size, :size], bordered[size, size] = matrix, 1e300
     bordered[size, :size] = bordered[:size, size] = vector
     factor = np.linalg.cholesky(bordered.T).astype(np.float64, copy=False)
+    if not (factor.diagonal()[:size] ** 2 > least_pivot * matrix.diagonal()).all():
+        raise np.linalg.LinAlgError
     return back_substitute(factor[:size, :size], factor[size, :size].copy())
 
 

@@ -11,27 +11,28 @@ from hyperrefine.api import as_problem, check_tol, refine
 from hyperrefine.certificate import DEFAULT_TOL
 from hyperrefine.errors import InputError, OptionError
 from hyperrefine.features import Features
-from hyperrefine.formats.result_file import Hyperplane, as_result
+from hyperrefine.formats.result_file import Hyperplane, as_model
 from hyperrefine.formulation import ClassWeight
 from hyperrefine.labels import Label, as_labels, recognise
+from hyperrefine.multiclass import ClassData, for_pair
 from hyperrefine.problem import Problem
-from hyperrefine.result import Result, Status
+from hyperrefine.result import Pairs, Result, Status
 from hyperrefine.verification.hard import judge_hard
+from hyperrefine.verification.multiclass import judge_pairs
 from hyperrefine.verification.report import Report, angle
 from hyperrefine.verification.soft import judge_soft
 
 __all__ = ["Report", "verify"]
 
-EXPECTATIONS = ("separating", "optimal", "not-separable")
+EXPECTATIONS = ("separating", "optimal", "not-separable", "decided")
 # A stated scaling is the data's own within this share, which allows for the order of a sum.
 SCALE_TOL = 1e-9
 
 
-@np.errstate(all="ignore")
 def verify(
     X: Features,
     y: ArrayLike | None,
-    hyperplane: Hyperplane,
+    hyperplane: Hyperplane | Pairs,
     *,
     classes: Sequence[Label] | None = None,
     C: float | None = None,
@@ -49,19 +50,36 @@ def verify(
     solves the problem to find its own bound. `exact` computes both bounds in exact arithmetic on the stored floats.
     """
     check_tol(tol)
-    claimed = as_result(hyperplane)
-    expect = expect or ("separating" if claimed.status is Status.SEPARATING else "optimal")
+    claimed = as_model(hyperplane)
+    expect = expect or (
+        "separating" if isinstance(claimed, Result) and claimed.status is Status.SEPARATING else "optimal"
+    )
     if (expect := expect.replace("_", "-")) not in EXPECTATIONS:
         raise InputError(f"the expectation must be one of {', '.join(EXPECTATIONS)}; got {expect!r}")
     formulation = claimed.formulation.changed(C, class_weight, intercept, standardize)
     if formulation.C is not None and expect == "not-separable":
         raise OptionError("a soft margin proves no overlap; ask for the hard one with", flag="-C inf", keyword="C=inf")
+    if isinstance(claimed, Pairs):
+        if y is None or classes is not None:
+            raise InputError("a model of several classes is checked on all the features and labels, with no classes")
+        data = ClassData(X, y, sample_weight)
+        spelled = data.spelled(formulation)
+
+        def judge(problem: Problem, result: Result) -> Report:
+            return _judge(problem.posed(for_pair(spelled, problem.labels)), result, expect, tol, exact)
+
+        return judge_pairs(data, claimed, judge, expect)
     if classes is None and y is not None:
         y = as_labels(y)
         problem = as_problem(X, y, recognise(y, claimed.labels), sample_weight, formulation)
     else:
         problem = as_problem(X, y, classes, sample_weight, formulation)
-    claimed = fitted(claimed, problem)
+    return _judge(problem, claimed, expect, tol, exact)
+
+
+@np.errstate(all="ignore")
+def _judge(problem: Problem, claimed: Result, expect: str, tol: float, exact: bool) -> Report:
+    claimed, formulation = fitted(claimed, problem), problem.formulation
     if claimed.data.get("shape", list(problem.input_shape)) != list(problem.input_shape):
         claimed = hyperplane_alone(claimed)
     elif claimed.data.get("weighted") and problem.weights is None:
@@ -79,10 +97,17 @@ def verify(
     if claimed.b and not formulation.intercept:
         report = replace(report, optimal=False)
         faults.append(f"b is {claimed.b!r}, but the problem has no intercept")
-    met = (report.separates, report.optimal, report.not_separable)[EXPECTATIONS.index(expect)]
+    met = (report.separates, report.optimal, report.not_separable, report.optimal or report.not_separable)
     found = (*report.faults, *faults)
     degrees = angle(problem, claimed.w, optimum)
-    return replace(report, holds=met and not found, expect=expect, exact=exact, faults=found, angle_degrees=degrees)
+    return replace(
+        report,
+        holds=met[EXPECTATIONS.index(expect)] and not found,
+        expect=expect,
+        exact=exact,
+        faults=found,
+        angle_degrees=degrees,
+    )
 
 
 def _problem_as_claimed(problem: Problem, claimed: Result) -> tuple[Problem, list[str]]:

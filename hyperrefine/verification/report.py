@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hyperrefine.arithmetic import Floats, Indices, norm
+from hyperrefine.labels import Labels
 from hyperrefine.problem import Problem
 from hyperrefine.result import Support
 
@@ -19,7 +20,7 @@ def _no_rows() -> Indices:
     return np.empty(0, np.intp)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Report:
     """What `verify` found; docs/commands.md describes each field. It is true when `holds` is."""
 
@@ -41,6 +42,13 @@ class Report:
     faults: tuple[str, ...] = ()
     offending_rows: Indices = field(default_factory=_no_rows)
     support_vectors: Indices = field(default_factory=_no_rows)
+    pairs: "tuple[Report, ...] | None" = None  # for a model of several classes
+    labels: Labels | None = None  # of one of those
+
+    def __repr__(self) -> str:
+        names = ("holds", "expect", "separates", "optimal", "not_separable", "objective", "margin", "gap", "faults")
+        shown = (f"{name}={value!r}" for name in names if (value := getattr(self, name)) not in (None, ()))
+        return f"Report({', '.join(shown)})"
 
     def __bool__(self) -> bool:
         return self.holds

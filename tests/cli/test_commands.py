@@ -172,7 +172,7 @@ def test_ctrl_c_writes_the_best_so_far(run):
     ("arguments", "word"),
     [
         ("refine absent.csv", "cannot read absent.csv"),
-        ("refine .", "cannot read"),
+        ("refine data.csv/x", "cannot read"),
         ("refine data.csv --init old.txt", "not valid JSON"),
         ("refine data.csv --init wide.json", "3 weights"),
         ("refine data.csv --classes 0 5", "no row has the label"),

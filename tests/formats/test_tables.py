@@ -1,6 +1,7 @@
 import gzip
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hyperrefine import InputError
-from hyperrefine.formats.dataset import Source, load_dataset
-from hyperrefine.formats.reading import ReadOptions
+from hyperrefine.formats.dataset import load_dataset
+from hyperrefine.formats.reading import ReadOptions, Request
+from hyperrefine.formats.source import Source
 
 CLEAN = "width,depth,label\n0.5,-2.25,0\n1.5,4,0\n-2,3.125,0\n4,1.5,1\n6.75,5,1\n7,-2,1\n"
 ROWS = [[0.5, -2.25], [1.5, 4], [-2, 3.125], [4, 1.5], [6.75, 5], [7, -2]]
@@ -22,7 +24,8 @@ def read(tmp_path_factory):
 
     def read(content, **options):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return load_dataset(Source(str(path)), ReadOptions(**options))
+        dataset = load_dataset(Source(str(path)), Request(ReadOptions(**options)))
+        return SimpleNamespace(problem=dataset.problem(), notes=dataset.notes, record=dataset.record)
 
     return read
 

@@ -1,8 +1,10 @@
 """From the solver's best hyperplane and shares to a certified result."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from hyperrefine.arithmetic import EPS, Floats, Indices, accurate_dot, norm
+from hyperrefine.arithmetic import EPS, Floats, Indices, Mask, accurate_dot, norm
 from hyperrefine.problem import Problem
 from hyperrefine.result import Result, Status, Support
 from hyperrefine.rows import blocks, ends
@@ -11,7 +13,7 @@ from hyperrefine.solver.reduction import Reduction
 from hyperrefine.solver.settings import Settings, describe
 from hyperrefine.solver.soft.rounds import Iterate
 
-# A share this near 1, or this small beside the largest, is there by rounding alone.
+# If every share is this near to 0 or 1, no row is free.
 SNAP = 1e-12
 # w is zero when it is under this share of Σa‖x‖, and no two scores differ by more than its root.
 VANISHED = 1e-13
@@ -20,22 +22,33 @@ MOST_STRETCH = 1e-3
 
 
 def conclude(reduction: Reduction, iterate: Iterate, shares: Floats, settings: Settings, iterations: int) -> Result:
-    problem, w, b = reduction.original, iterate.w, iterate.b
+    """The first of a few nearly equal candidates that the certificate finds optimal, or else the best."""
+    results = []
+    for candidate in _candidates(reduction, iterate, shares):
+        results.append(result := certified(reduction.original, *candidate, settings, iterations))
+        if result.status is Status.OPTIMAL and (result.gap or 0.0) <= settings.tol:
+            break
+    return min(results, key=lambda result: (result.status is not Status.OPTIMAL, result.gap))
+
+
+def _candidates(
+    reduction: Reduction, iterate: Iterate, shares: Floats
+) -> Iterator[tuple[Floats, float, Indices, Floats]]:
+    problem = reduction.original
     assert problem.costs is not None
-    if iterate.settled:
-        shares = np.where(shares > 1 - SNAP, 1.0, shares * (shares > SNAP * shares.max()))
-        w, b = _tidied(reduction.problem, iterate, shares, float(shares @ problem.costs))
-    w, b = reduction.weights(w) + 0.0, reduction.intercept(w, b) + 0.0  # adding zero turns −0.0 into 0.0
-    indices = np.flatnonzero(shares)
-    multipliers = shares[indices] * problem.costs[indices]
-    if problem.formulation.intercept:
-        indices, multipliers = _balanced(problem.y, indices, multipliers, shares[indices] < 1)
-    result = certified(problem, w, b, indices, multipliers, settings, iterations)
-    if iterate.settled and (result.gap or 0.0) > settings.tol / 100:
-        stretch = _stretch(problem, w, b, indices[shares[indices] < 1])
-        other = certified(problem, w * stretch, b * stretch, indices, multipliers, settings, iterations)
-        return min(result, other, key=lambda candidate: (candidate.status is not Status.OPTIMAL, candidate.gap))
-    return result
+    forms = [(iterate.w, iterate.b, shares)]
+    if iterate.settled and (tidied := _tidied(reduction.problem, iterate, shares, float(shares @ problem.costs))):
+        forms.insert(0, tidied)
+    for w, b, shares in forms:
+        w, b = reduction.weights(w) + 0.0, reduction.intercept(w, b) + 0.0  # adding zero turns −0.0 into 0.0
+        indices = np.flatnonzero(shares)
+        multipliers = shares[indices] * problem.costs[indices]
+        if problem.formulation.intercept:
+            indices, multipliers = _balanced(problem.y, indices, multipliers, shares[indices] < 1)
+        yield w, b, indices, multipliers
+        if iterate.settled:
+            stretch = _stretch(problem, w, b, indices[shares[indices] < 1])
+            yield w * stretch, b * stretch, indices, multipliers
 
 
 def certified(
@@ -59,8 +72,8 @@ def certified(
     )
 
 
-def _tidied(problem: Problem, iterate: Iterate, shares: Floats, total: float) -> tuple[Floats, float]:
-    """The hyperplane with a w that is only rounding set to zero, and b in the middle if a whole interval is optimal."""
+def _tidied(problem: Problem, iterate: Iterate, shares: Floats, total: float) -> tuple[Floats, float, Floats] | None:
+    """With a w that is only rounding set to zero, and b in the middle if a whole interval is optimal."""
     w, b, y = iterate.w, iterate.b, problem.y
     moves = iterate.shortfalls * y  # the change in b that puts each row on the margin
     if np.ptp(y - moves) <= VANISHED**0.5:
@@ -68,14 +81,15 @@ def _tidied(problem: Problem, iterate: Iterate, shares: Floats, total: float) ->
         if norm(w) <= VANISHED * total * float(np.sqrt((points * points).sum() / points.shape[0])):
             w, b = np.zeros(len(w)), float(np.clip(np.round(b, 6), -1, 1))
             moves = y - b
-    if problem.formulation.intercept and not ((shares > 0) & (shares < 1)).any():
-        limits_above = (y > 0) == (shares > 0)
-        if limits_above.any() and not limits_above.all():
-            b += float(moves[limits_above].min() + moves[~limits_above].max()) / 2
-    return w, b
+    if shares.max() < 1 - SNAP or np.abs(shares - shares.round()).max() > SNAP:
+        return None if w is iterate.w else (w, b, shares)
+    limits_above = (y > 0) == (shares > 0.5)
+    if problem.formulation.intercept and limits_above.any() and not limits_above.all():
+        b += float(moves[limits_above].min() + moves[~limits_above].max()) / 2
+    return w, b, shares.round()
 
 
-def _balanced(y: Floats, indices: Indices, multipliers: Floats, is_free: np.ndarray) -> tuple[Indices, Floats]:
+def _balanced(y: Floats, indices: Indices, multipliers: Floats, is_free: Mask) -> tuple[Indices, Floats]:
     """Multipliers with Σa·y = 0. What little is amiss is taken from the free ones, where it costs nothing."""
     sides = y[indices]
     excess = float((multipliers * sides).sum())

@@ -26,6 +26,10 @@ FULL_STEP = 0.8
 # The first step ends it if it would move at most this share of the free rows to another piece.
 FEW_CHANGES = 0.1
 MOST_STEPS = 40
+# With a tether, a step that is under this share of the round's whole effect on the shares is put down to rounding.
+NOISE = 1e-3
+# Σa·y under this share of Σa is zero.
+LEVEL = 1e-14
 # The curvature is estimated from a sample when the free rows outnumber both of these.
 SAMPLE_PER_FEATURE = 3
 SAMPLE_ENTRIES = 2**18
@@ -42,11 +46,8 @@ class Pool:
     pull: Floats  # the others' Σa·y·x
     tilt: float | None  # their Σa·y; None without an intercept
 
-    def combination(self, shares: Floats) -> Floats:
-        """Σa·y·x over all rows."""
-        return self.pull + self.sum_of(shares)
-
     def sum_of(self, shares: Floats) -> Floats:
+        """Σa·y·x over the pool."""
         used = np.flatnonzero(shares != 0)
         if 6 * len(used) > len(shares) or len(used) * self.rows.row_entries > ridge.GATHERED_ENTRIES:
             return self.rows.weighted_sum(shares * self.costs * self.y)
@@ -63,6 +64,13 @@ class Point(NamedTuple):
     combination: Floats  # Σa·y·x
 
 
+class Terms(NamedTuple):
+    sharpness: float
+    accuracy: float  # of an inexact linear solve
+    tether: Floats | None  # adds ½Σ tether·(w − the round's first w)², so that rounding cannot blow w about
+    is_strict: bool  # the round ends only once no row changes its piece
+
+
 class Effort(NamedTuple):
     steps: int
     changes: int  # rows that the last full step would move to another piece
@@ -70,20 +78,20 @@ class Effort(NamedTuple):
 
 
 class Round:
-    def __init__(self, pool: Pool, start: Point, sharpness: float, accuracy: float, clock: Clock) -> None:
-        self._pool, self._sharpness, self._accuracy, self._clock = pool, sharpness, accuracy, clock
+    def __init__(self, pool: Pool, start: Point, terms: Terms, clock: Clock) -> None:
+        self._pool, self._terms, self._clock, self._first_w = pool, terms, clock, start.w
         self._w, self._b, self._shortfalls, self._last, self._combination = start
         self._base = self._last  # the shares that `_combination` is of
         d = len(self._w)
         self._sample = math.inf if pool.rows.is_sparse else max(SAMPLE_PER_FEATURE * d, SAMPLE_ENTRIES // d)
 
     def run(self) -> tuple[Point, Effort]:
-        pool = self._pool
+        pool, sharpness = self._pool, self._terms.sharpness
         is_free, is_bound = self._pieces(self._last)
         following = bool(is_free.any())
         for steps in itertools.count(1):
             self._clock.check()
-            raw = self._last + self._sharpness * self._shortfalls
+            raw = self._last + sharpness * self._shortfalls
             if not following:
                 is_free, is_bound = self._pieces(raw)
             free = np.flatnonzero(is_free)
@@ -91,22 +99,38 @@ class Round:
             fall = pool.rows.dot(dw)
             fall += db
             fall *= pool.y
-            now_free, now_bound = self._pieces(raw - self._sharpness * fall)
+            drop = sharpness * fall
+            now_free, now_bound = self._pieces(raw - drop)
             changes = int(np.count_nonzero((now_free != is_free) | (now_bound != is_bound)))
-            is_exact = not changes and 0 < len(free) <= self._sample
-            length = 1.0 if is_exact else self._search(raw, fall, dw, db)
+            is_newton = len(free) > 0 or not db
+            is_exact = not changes and is_newton and len(free) <= self._sample
+            length = 1.0 if is_exact else self._search(raw, drop, dw, db)
             self._w, self._b = self._w + length * dw, self._b + length * db
             self._shortfalls = self._shortfalls - length * fall
-            if (length > FULL_STEP and (not following or changes <= FEW_CHANGES * len(free))) or steps == MOST_STEPS:
+
+            allowed = 0 if self._terms.is_strict else FEW_CHANGES * len(free) if following else math.inf
+            if (is_newton and length > FULL_STEP and changes <= allowed) or steps == MOST_STEPS:
                 break
-            if len(free) > self._sample and length < 0.3 and not following:
+            if not following and (not length > 0 or self._is_noise(raw, drop)):
+                break
+            if not following and len(free) > self._sample and length < 0.3:
                 self._sample *= 4  # it missed some direction
-            elif not length > 0 and not following:
-                break
             following = False
-        shares = np.clip(self._last + self._sharpness * self._shortfalls, 0.0, pool.cap)
-        point = Point(self._w, self._b, self._shortfalls, shares, pool.combination(shares))
-        return point, Effort(steps, changes, len(free))
+        shares = np.clip(self._last + sharpness * self._shortfalls, 0.0, pool.cap)
+        self._rebase(shares)
+        return Point(self._w, self._b, self._shortfalls, shares, self._combination), Effort(steps, changes, len(free))
+
+    def _is_noise(self, raw: Floats, drop: Floats) -> bool:
+        """Whether a step is nothing beside what the round has done to the shares."""
+        if self._terms.tether is None:
+            return False
+        moved = np.abs(np.clip(raw, 0.0, self._pool.cap) - self._last).max()
+        return bool(np.abs(drop).max() < NOISE * moved)
+
+    def _rebase(self, shares: Floats) -> None:
+        # Adding only the change keeps the rounding of a large sum the same from step to step.
+        self._combination = self._combination + self._pool.sum_of(shares - self._base)
+        self._base = shares
 
     def _pieces(self, raw: Floats) -> tuple[Mask, Mask]:
         """Which rows are free, and which are at their bound."""
@@ -115,7 +139,7 @@ class Round:
 
     def _direction(self, free: Indices, is_free: Mask, is_bound: Mask) -> tuple[Floats, float]:
         """The Newton step if every row stayed on its piece."""
-        pool, sharpness = self._pool, self._sharpness
+        pool, (sharpness, accuracy, tether, _) = self._pool, self._terms
         base = np.where(is_free, self._last, is_bound)
         targets, weight, padding = self._shortfalls[free] * pool.y[free], sharpness, 0.0
         if len(free) > self._sample:  # the gradient is still that of all rows
@@ -124,16 +148,25 @@ class Round:
             weight *= pool.costs[free].sum() / pool.costs[chosen].sum()
             free, targets = chosen, np.zeros(len(chosen))
             padding = 0.2 * (len(self._w) / len(chosen)) ** 2
-        elif not len(free):  # the row nearest to being free lends the intercept some curvature
-            free, targets = np.abs(self._shortfalls).argmin(0, keepdims=True), np.zeros(1)
-            weight *= pool.tilt is not None
-        self._combination = self._combination + pool.sum_of(base - self._base)
-        self._base = base
+        self._rebase(base)
         tilt = None if pool.tilt is None else pool.tilt + float((base * pool.y) @ pool.costs)
-        pull, weights = self._combination - self._w, weight * pool.costs[free]
-        return ridge.solve(ridge.System(pool.rows, free, weights, targets, pull, tilt, self._accuracy, padding))
+        pull, diagonal = self._combination - self._restoring(), None if tether is None else 1 + tether
+        if len(free):
+            weights = weight * pool.costs[free]
+            return ridge.solve(ridge.System(pool.rows, free, weights, targets, pull, tilt, diagonal, accuracy, padding))
+        if tilt and abs(tilt) > LEVEL * float(
+            base @ pool.costs
+        ):  # b has no curvature, so it slides until a row is free
+            return np.zeros(len(pull)), math.copysign(float(np.abs(self._shortfalls).min()) + 1 / sharpness, tilt)
+        return pull if diagonal is None else pull / diagonal, 0.0
 
-    def _search(self, raw: Floats, fall: Floats, dw: Floats, db: float) -> float:
-        pool, sharpness = self._pool, self._sharpness
-        slope = float((self._w - pool.pull) @ dw) - (pool.tilt or 0.0) * db
-        return line_search(raw, sharpness * fall, sharpness * slope, sharpness * float(dw @ dw), pool.costs, pool.cap)
+    def _restoring(self) -> Floats:
+        """The gradient of the terms that involve no row."""
+        tether = self._terms.tether
+        return self._w if tether is None else self._w + tether * (self._w - self._first_w)
+
+    def _search(self, raw: Floats, drop: Floats, dw: Floats, db: float) -> float:
+        pool, (sharpness, _, tether, _) = self._pool, self._terms
+        slope = float((self._restoring() - pool.pull) @ dw) - (pool.tilt or 0.0) * db
+        curvature = float(dw @ dw if tether is None else (1 + tether) @ dw**2)
+        return line_search(raw, drop, sharpness * slope, sharpness * curvature, pool.costs, pool.cap)

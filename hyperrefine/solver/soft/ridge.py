@@ -1,23 +1,21 @@
 """The linear system of a Newton step, which is a ridge regression on the free rows.
 
-It minimises ½‖dw − pull‖² − tilt·db + ½Σ weight·(target − x·dw − db)². Centring the rows on their weighted
-mean removes db. What is left is solved through the rows' Gram matrix, through the features', or by conjugate
-gradients, whichever costs least.
+It minimises ½Σ ridge·dw² − pull·dw − tilt·db + ½Σ weight·(target − x·dw − db)². Centring the rows on their
+weighted mean removes db, and scaling them leaves (I + AᵀA)·u = pull + Aᵀ·residual. That is solved through the rows'
+Gram matrix, through the features', or by conjugate gradients, whichever costs least.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from hyperrefine.arithmetic import Floats, Indices, Matrix, as_dense, with_entries
 from hyperrefine.rows import Rows, blocks
-from hyperrefine.solver.linear import solve_definite
+from hyperrefine.solver.linear import SMALL_SYSTEM, back_substitute, solve_definite
 
-# Added to each diagonal entry as a share of it, so that rounding cannot make the matrix indefinite.
-DAMPING = 1e-14
-# Above this trace the identity is lost in the rows' Gram matrix, and small columns with it.
+# Above this trace the identity is lost in a Gram matrix, and so are the small columns in that of the rows.
 STIFF = 1e11
 # Below this trace a product in float32 is as good for a rough step.
 SINGLE_TRACE = 3e6
@@ -35,8 +33,24 @@ class System(NamedTuple):
     targets: Floats
     pull: Floats
     tilt: float | None  # None without an intercept
+    ridge: Floats | None  # None where it is 1 throughout
     accuracy: float  # the share of the residual that an inexact solve may leave
-    padding: float = 0.0  # extra ridge, as a share of the mean diagonal entry, for rows that are only a sample
+    padding: float  # extra ridge, as a share of the mean diagonal entry, for rows that are only a sample
+
+
+class _Scaling(NamedTuple):
+    """A = roots·(points − mean)·units."""
+
+    roots: Floats
+    mean: Floats
+    units: Floats | None
+
+    def applied(self, points: Floats, part: slice = slice(None)) -> Floats:
+        points -= self.mean
+        points *= self.roots[part, None]
+        if self.units is not None:
+            points *= self.units
+        return points
 
 
 def solve(system: System) -> tuple[Floats, float]:
@@ -44,59 +58,46 @@ def solve(system: System) -> tuple[Floats, float]:
     rows, free, weights, targets, pull, tilt = system[:6]
     count, d = len(free), rows.shape[1]
     whole = rows.take(free) if count * rows.row_entries <= GATHERED_ENTRIES or count < d or rows.is_sparse else None
-    total = float(weights.sum())
-    mean, level = np.zeros(d), 0.0
+    parts = [slice(None)] if whole is not None else blocks(count, d, GATHERED_ENTRIES)
+    total, mean, level = float(weights.sum()), np.zeros(d), 0.0
     if tilt is not None:
-        parts = [slice(None)] if whole is not None else blocks(count, d, GATHERED_ENTRIES)
         mean = sum((weights[p] @ (rows.take(free[p]) if whole is None else whole) for p in parts), mean) / total
         level = float(weights @ targets) / total
         pull = pull - tilt * mean
-    roots = np.sqrt(weights)
-    residual = roots * (targets - level)
+    scaling = _Scaling(np.sqrt(weights), mean, None if system.ridge is None else system.ridge**-0.5)
+    units = 1.0 if scaling.units is None else scaling.units
+    residual, pull = scaling.roots * (targets - level), pull * units
+
+    def pieces() -> Iterator[Floats]:
+        return (scaling.applied(rows.take(free[part]), part) for part in parts)
+
     if whole is None:
-        dw = _in_parts(system, mean, roots, residual, pull)
-    elif rows.is_sparse:
-        dw = _sparse(system, whole, mean, roots, residual, pull)
+        pull = sum((residual[part] @ A for part, A in zip(parts, pieces(), strict=True)), pull)
+        u = _solve_normal(pieces, pull, system)
+    elif rows.is_sparse and count * d > (GATHERED_ENTRIES if d <= LARGEST_SPARSE_FACTOR else 2**20):
+        u = _sparse(whole, scaling, residual, pull, system)
     else:
-        dw = _dense(system, _centred(whole, mean, roots), residual, pull)
+        u = _dense(scaling.applied(as_dense(whole)), residual, pull, system)
+    dw = u * units
     return dw, 0.0 if tilt is None else level + tilt / total - float(mean @ dw)
 
 
-def _centred(points: Floats, mean: Floats, roots: Floats) -> Floats:
-    points -= mean
-    points *= roots[:, None]
-    return points
-
-
-def _dense(system: System, A: Floats, residual: Floats, pull: Floats) -> Floats:
-    """Solve (I + AᵀA)·dw = pull + Aᵀ·residual."""
+def _dense(A: Floats, residual: Floats, pull: Floats, system: System) -> Floats:
     count, d = A.shape
-    trace = float(np.vdot(A, A))
     if min(count, d) > LARGEST_FACTOR:
-        return _by_gradients(lambda v: A @ v, lambda a: a @ A, residual, pull, system.accuracy, by_rows=count < d)
-    if count < d and (trace < STIFF or d > LARGEST_FACTOR // 3):
-        return pull + _solve_shifted(A @ A.T, residual - A @ pull) @ A
-    short = A.astype(np.float32) if trace < SINGLE_TRACE and system.accuracy > 1e-3 and A.size > 2**18 else A
-    matrix = (short.T @ short).astype(np.float64, copy=False)
-    return _solve_shifted(matrix, pull + residual @ A, system.padding)
+        return _by_gradients(lambda v: A @ v, lambda a: a @ A, pull + residual @ A, system.accuracy)
+    if count < d and (d > LARGEST_FACTOR // 3 or np.vdot(A, A) < STIFF):
+        return pull + _solve_normal(lambda: [A.T], residual - A @ pull, system) @ A
+    return _solve_normal(lambda: [A], pull + residual @ A, system)
 
 
-def _in_parts(system: System, mean: Floats, roots: Floats, residual: Floats, pull: Floats) -> Floats:
-    """The same for more rows than are gathered at once."""
-    matrix, d = np.zeros((len(mean), len(mean))), len(mean)
-    for part in blocks(len(roots), d, GATHERED_ENTRIES):
-        A = _centred(system.rows.take(system.free[part]), mean, roots[part])
-        matrix += A.T @ A
-        pull = pull + residual[part] @ A
-    return _solve_shifted(matrix, pull, system.padding)
-
-
-def _sparse(system: System, points: Matrix, mean: Floats, roots: Floats, residual: Floats, pull: Floats) -> Floats:
-    """The same for A = roots·(points − mean), which is never formed unless it is small."""
-    count, d = points.shape
-    if count * d <= 2**20 or (d <= LARGEST_SPARSE_FACTOR and count * d <= GATHERED_ENTRIES):
-        return _dense(system, _centred(as_dense(points), mean, roots), residual, pull)
-    B = with_entries(points, points.data * roots.repeat(np.diff(points.indptr)))
+def _sparse(points: Matrix, scaling: _Scaling, residual: Floats, pull: Floats, system: System) -> Floats:
+    """A is never formed: it is B − roots·mean for a sparse B."""
+    roots, mean, units = scaling
+    entries = points.data * roots.repeat(np.diff(points.indptr))
+    if units is not None:
+        entries, mean = entries * units[points.indices], mean * units
+    B = with_entries(points, entries)
     Bt = B.T
 
     def forward(v: Floats) -> Floats:
@@ -105,37 +106,46 @@ def _sparse(system: System, points: Matrix, mean: Floats, roots: Floats, residua
     def backward(a: Floats) -> Floats:
         return Bt @ a - mean * float(roots @ a)
 
-    if count <= LARGEST_SPARSE_FACTOR:
+    if len(roots) <= LARGEST_SPARSE_FACTOR:
         along = np.outer(B @ mean - roots * (mean @ mean / 2), roots)
-        return pull + backward(_solve_shifted(as_dense(B @ Bt) - along - along.T, residual - forward(pull)))
-    return _by_gradients(forward, backward, residual, pull, system.accuracy, by_rows=count < d)
+        matrix = as_dense(B @ Bt) - along - along.T
+        matrix.flat[:: len(matrix) + 1] += 1 + 1e-14 * float(entries @ entries)
+        return pull + backward(np.linalg.solve(matrix, residual - forward(pull)))
+    return _by_gradients(forward, backward, pull + backward(residual), system.accuracy)
 
 
-def _solve_shifted(matrix: Floats, vector: Floats, padding: float = 0.0) -> Floats:
-    """(I + matrix)⁻¹·vector, with more damping for as long as rounding leaves the matrix indefinite."""
-    diagonal, damping = matrix.diagonal().copy(), DAMPING
-    while True:
-        matrix.flat[:: len(matrix) + 1] = diagonal * (1 + damping) + (1 + padding * diagonal.mean())
+def _solve_normal(pieces: Callable[[], Iterable[Floats]], vector: Floats, system: System) -> Floats:
+    """(I + BᵀB)⁻¹·vector for the B that the pieces stack into. It takes QR where the Gram matrix loses too much."""
+    size = len(vector)
+    grams = (_gram(piece, system.accuracy) for piece in pieces())
+    matrix = sum(grams, next(grams))
+    trace = float(matrix.trace())
+    shift = 1 + system.padding * trace / size
+    matrix.flat[:: size + 1] += shift
+    if trace < STIFF * shift or size > SMALL_SYSTEM:
         try:
-            return solve_definite(matrix, vector)
+            return solve_definite(matrix, vector, least_pivot=1 / STIFF)
         except np.linalg.LinAlgError:
-            if damping > 1:
-                raise
-            damping *= 30
+            pass
+    upper = math.sqrt(shift) * np.eye(size)
+    for piece in pieces():
+        upper = np.asarray(np.linalg.qr(np.vstack([piece, upper]), mode="r"))
+    forward = back_substitute(upper[::-1, ::-1], vector[::-1].copy())[::-1]
+    return back_substitute(upper.T, forward.copy())
+
+
+def _gram(B: Floats, accuracy: float) -> Floats:
+    if accuracy > 0.03 and B.size > 2**18 and np.vdot(B, B) < SINGLE_TRACE:
+        single = B.astype(np.float32)
+        return (single.T @ single).astype(np.float64)
+    return B.T @ B
 
 
 def _by_gradients(
-    forward: Callable[[Floats], Floats],
-    backward: Callable[[Floats], Floats],
-    residual: Floats,
-    pull: Floats,
-    accuracy: float,
-    *,
-    by_rows: bool,
+    forward: Callable[[Floats], Floats], backward: Callable[[Floats], Floats], left: Floats, accuracy: float
 ) -> Floats:
-    """Conjugate gradients on I + AᵀA, given the products with A and its transpose."""
-    left = pull + backward(residual)
-    dw, direction, square = np.zeros(len(left)), left.copy(), float(left @ left)
+    """Conjugate gradients on (I + AᵀA)·u = left, given the products with A and its transpose."""
+    u, direction, square = np.zeros(len(left)), left.copy(), float(left @ left)
     goal = accuracy**2 * square
     for _ in range(MOST_ITERATIONS):
         if not goal < square < math.inf:
@@ -143,9 +153,9 @@ def _by_gradients(
         image = backward(forward(direction))
         image += direction
         step = square / float(direction @ image)
-        dw += step * direction
+        u += step * direction
         left -= step * image
         last, square = square, float(left @ left)
         direction *= square / last
         direction += left
-    return dw
+    return u

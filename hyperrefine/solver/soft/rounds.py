@@ -10,6 +10,7 @@ With costs of 1 and no cap on the shares, it solves the hard margin.
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from hyperrefine.rows.dense import DenseRows
 from hyperrefine.rows.sparse import SparseRows
 from hyperrefine.solver.linear import line_search
 from hyperrefine.solver.records import Clock
-from hyperrefine.solver.soft.newton import Effort, Point, Pool, Round
+from hyperrefine.solver.soft.newton import Effort, Point, Pool, Round, Terms
 
 # The first sharpness, unless its product with a cost and the rows' mean squared spread would exceed the next.
 FIRST_SHARPNESS = 0.5
@@ -35,10 +36,12 @@ POOLED_ENTRIES = (2**16, 2**24)  # the least that is worth shrinking, and the mo
 REACH = 3.0
 # A round stands if the rows outside the pool that crossed the margin are at most this share of the free rows.
 FEW_STRAYS = 0.05
+# Rounding may move a score by this share of its size.
+QUIET = 1e-5
 # Gaps below this are rounding.
 CLOSED = 1e-15
 # The method ends when this many rounds bring no gain.
-PATIENCE = 12
+PATIENCE = 15
 
 
 class Iterate(NamedTuple):
@@ -61,7 +64,8 @@ class Rounds:
         self._whole = self._pool = Pool(rows, y, costs, cap, np.zeros(d), 0.0 if intercept else None)
         self._members = np.arange(0)
         self._point = Point(np.zeros(d), 0.0, np.ones(n), np.zeros(n), np.zeros(d))
-        stiffness = float(costs.mean()) * _spread(rows, centred=intercept)
+        self._spread, self._total_cost = _spread(rows, centred=intercept), float(costs.sum())
+        stiffness = self._total_cost / n * self._spread
         self._sharpness = min(FIRST_SHARPNESS, FIRST_STIFFNESS / (stiffness or 1.0))
 
     def iterate(self) -> Iterate:
@@ -72,7 +76,7 @@ class Rounds:
         whole, sharpness = self._whole, self._sharpness
         scores = self._y * (self._rows.dot(w) + b)
         if shares is not None:
-            point = Point(w, b, 1 - scores, shares, whole.combination(shares))
+            point = Point(w, b, 1 - scores, shares, whole.sum_of(shares))
             objective, dual = self._objectives(point)
             if objective - dual < 0.2 * objective:
                 self._point = point
@@ -89,7 +93,8 @@ class Rounds:
         reach, gap, record, highest, idle = math.inf, 1.0, math.inf, 0.0, 0
         while idle < PATIENCE:
             before = self._point
-            while (outcome := self._round(reach, gap)) is None:
+            terms = Terms(self._sharpness, min(max(math.sqrt(gap), 1e-2), 0.1), self._tether(), idle >= PATIENCE // 3)
+            while (outcome := self._round(reach, terms)) is None:
                 reach *= 4
                 self._pool = self._whole
             self._point, effort, strays = outcome
@@ -106,22 +111,24 @@ class Rounds:
             self._sharpen(effort, is_stable)
             if strays:
                 self._pool = self._whole
-            idle = 0 if gap < 0.9 * record or dual > highest * (1 + 1e-11) else idle + 1
-            record, highest = min(record, gap), max(highest, dual)
+            # While the multipliers climb toward a large C, the gap stays near 1.
+            total = float(iterate.shares @ self._costs)
+            idle = 0 if gap < 0.9 * record or total > 1.1 * highest else idle + 1
+            record, highest = (gap, total) if gap < 0.9 * record else (record, highest if idle else total)
 
     @property
     def _is_pooled(self) -> bool:
         return self._pool is not self._whole
 
-    def _round(self, reach: float, gap: float) -> tuple[Point, Effort, int] | None:
+    def _round(self, reach: float, terms: Terms) -> tuple[Point, Effort, int] | None:
         """The next point, what it took and how many rows strayed; or None if too many did."""
-        point, accuracy = self._point, min(max(math.sqrt(gap), 1e-2), 0.1)
+        point = self._point
         self._shrink(reach)
         if not self._is_pooled:
-            return *Round(self._whole, point, self._sharpness, accuracy, self._clock).run(), 0
+            return *Round(self._whole, point, terms, self._clock).run(), 0
         members = self._members
         local = point._replace(shortfalls=point.shortfalls[members], shares=point.shares[members])
-        local, effort = Round(self._pool, local, self._sharpness, accuracy, self._clock).run()
+        local, effort = Round(self._pool, local, terms, self._clock).run()
         shortfalls = self._rows.dot(local.w)
         shortfalls += local.b
         shortfalls *= -self._y
@@ -135,6 +142,21 @@ class Rounds:
         if strays > FEW_STRAYS * effort.free or not math.isfinite(local.b):
             return None
         return local._replace(shortfalls=shortfalls, shares=shares), effort, strays
+
+    def _tether(self) -> Floats | None:
+        """Σa·y·x is rounded by about ε·Σa·|x|, and where no free row holds w, it follows that noise."""
+        w, _, shortfalls, shares, _ = self._point
+        total = float(self._costs @ shares) + self._sharpness * float(self._costs @ np.maximum(shortfalls, 0.0))
+        noise = EPS * min(total, self._whole.cap * self._total_cost) / QUIET
+        if noise * self._spread < 1:
+            return None
+        return noise * self._columns**2 / max(float(np.abs(w) @ self._columns), 1.0)
+
+    @cached_property
+    def _columns(self) -> Floats:
+        """The size of each column's entries."""
+        evenly = np.full(len(self._y), 1 / len(self._y))
+        return self._rows.deviations(evenly, self._rows.weighted_sum(evenly) * (self._whole.tilt is not None))
 
     def _is_misplaced(self, shortfalls: Floats, shares: Floats) -> Mask:
         """The rows whose share would change in a round that left the hyperplane where it is."""

@@ -1,0 +1,82 @@
+"""`plot`."""
+
+import json
+import math
+import warnings
+from pathlib import Path
+from typing import Any
+
+from hyperrefine.cli import outputs
+from hyperrefine.cli.inputs import check_streams, data_and_result, match, opening, read_result, recorded_source
+from hyperrefine.cli.messages import say
+from hyperrefine.cli.options import Shared
+from hyperrefine.cli.run import introduce
+from hyperrefine.errors import InputError
+from hyperrefine.formats.source import Source
+from hyperrefine.plots import check_format, plot, save_figure
+from hyperrefine.result import Pairs, Result
+
+
+def run_plot(
+    data: str | None, result: str | None, shared: Shared, *, trace: str | None, output: Path, quiet: bool
+) -> None:
+    check_format(output)
+    check_streams(data, result, trace)
+    outputs.checked(output, data, result, trace, shared.reading.labels)
+    if data and not result and not trace and data != "-" and _is_trace(Source(data)):
+        data, trace = None, data
+    steps = [] if trace is None else _read_trace(Source(trace))
+    if data is None and trace:
+        figure = plot(trace=steps)
+    else:
+        source, result_source = data_and_result(data, result, shared.reading.labels)
+        model = read_result(result_source)
+        if isinstance(model, Pairs) and trace:
+            raise InputError("--trace does not apply to the output of pairs")
+        figure = plot(result=model) if isinstance(model, Pairs) else _with_rows(source, model, shared, steps, quiet)
+    with warnings.catch_warnings(record=True) as caught:
+        save_figure(figure, output)
+    if any("Glyph" in str(warning.message) for warning in caught):
+        say("Matplotlib's font lacks some characters of the labels; set font.family in a matplotlibrc.")
+    if not quiet:
+        say(f"Wrote {output}.")
+
+
+def _with_rows(source: Source | None, model: Result, shared: Shared, steps: list[Any], quiet: bool) -> Any:
+    with opening(source or recorded_source(model), shared, model, quiet=quiet) as opened:
+        problem = opened.dataset.problem(model.labels, intercept=model.formulation.intercept)
+        matched = match(opened, model, problem)
+        introduce(opened, problem, quiet)
+        say(*matched.notes)
+        shown = matched.result
+        if matched.faults or not matched.is_own:
+            say("The result was made from other data, so only its hyperplane is drawn.")
+            shown = Result(w=shown.w, b=shown.b, formulation=shown.formulation, scale=shown.scale, status=None)
+            if shown.w is None:
+                raise InputError("the result has no hyperplane, and its proof of overlap is for other data")
+        return plot(problem, None, shown, trace=steps)
+
+
+def _is_trace(source: Source) -> bool:
+    if source.shards:
+        return False
+    with source.open() as file:
+        return file.read(13) == b'{"iteration":'
+
+
+def _read_trace(source: Source) -> list[dict[str, Any]]:
+    with source.open() as file:
+        lines = [(number, line) for number, line in enumerate(file.read().splitlines(), 1) if line.strip()]
+    if not lines:
+        raise InputError(f"{source.name} is empty")
+    steps = []
+    for number, line in lines:
+        try:
+            steps.append(step := json.loads(line))
+            figures = [step["iteration"], step["active"], *(step.get("w") or ())]
+            figures += [step.get(key) or 0 for key in ("margin", "upper_bound", "objective", "dual_objective", "b")]
+            if not all(map(math.isfinite, figures)) or (step.get("w") is None) != (step.get("b") is None):
+                raise ValueError
+        except (ValueError, TypeError, KeyError):
+            raise InputError(f"{source.name}: line {number} is not a line of a trace") from None
+    return steps

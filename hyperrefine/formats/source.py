@@ -1,0 +1,145 @@
+"""A file, a stream or a set of shards, as named on the command line."""
+
+import glob
+import hashlib
+import io
+import os
+import re
+import sys
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any, cast
+
+from hyperrefine.errors import InputError, OptionError
+from hyperrefine.formats.files import explaining
+from hyperrefine.labels import listing
+from hyperrefine.parallel import in_threads
+
+# What counts as a shard in a folder. A glob takes whatever it matches.
+SHARD_SUFFIXES = {".npy", ".npz", ".h5", ".hdf5", ".hdf", ".mat", ".parquet", ".parq", ".pq", ".csv", ".tsv"}
+PEEKED = 2**16
+
+
+class Source:
+    """The name "-" is standard input. With a `cluster`, its workers read the file for the fingerprint."""
+
+    def __init__(self, name: str) -> None:
+        self.name = "standard input" if name == "-" else name
+        self.path = None if name == "-" else Path(name)
+        self.cluster: Any = None
+
+    @cached_property
+    def shards(self) -> list["Source"]:
+        """The files of a folder or a glob, with the numbers in their names in rising order. Otherwise none."""
+        if self.path is None or not (os.path.isdir(self.path) or self._is_glob):  # noqa: PTH112
+            return []
+        if self._is_glob:
+            paths = [path for path in map(Path, glob.glob(self.name, recursive=True)) if not path.is_dir()]  # noqa: PTH207
+        else:
+            with explaining("read", self.name):
+                paths = _shards_in(self.path)
+        if not paths:
+            cause = "no file matches" if self._is_glob else "it is a directory with no data files"
+            raise InputError(f"cannot read {self.name}: {cause}")
+        return [Source(str(path)) for path in sorted(paths, key=_natural_order)]
+
+    @cached_property
+    def location(self) -> str | None:
+        """Where the data can be found again, which a pipe cannot."""
+        return os.path.realpath(self.path) if self.path and (self.shards or os.path.isfile(self.path)) else None  # noqa: PTH113
+
+    @cached_property
+    def fingerprint(self) -> str:
+        if self.location is None:
+            return "sha256:" + hashlib.sha256(self._streamed).hexdigest()
+        paths = [str(shard.location or shard.name) for shard in self.shards] or [self.location]
+        if self.cluster:
+            digests = self.cluster.map(_digest, paths)
+        else:
+            digests = [digest for _, digest in sorted(in_threads(_digest, paths))]
+        return "sha256:" + (hashlib.sha256("".join(digests).encode()).hexdigest() if self.shards else digests[0])
+
+    def is_recorded_in(self, record: Mapping[str, Any]) -> bool:
+        """By its resolved path, or by its fingerprint."""
+        if self.location is not None and self.location == record.get("path"):
+            return True
+        return record.get("fingerprint") is not None and self.fingerprint == record["fingerprint"]
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with (
+            explaining("read", self.name),
+            Path(self.location).open("rb") if self.location else io.BytesIO(self._streamed) as file,
+        ):
+            yield file
+
+    @contextmanager
+    def reading(self) -> Iterator[tuple[IO[bytes], str | None]]:
+        """The bytes, unzipped if they are gzip, and the path at which they can be read in place, if there is one."""
+        with self.open() as file, self.naming():
+            try:
+                if peek(file).startswith(b"\x1f\x8b"):
+                    import gzip
+
+                    with gzip.GzipFile(fileobj=file, filename="") as unzipped:
+                        yield cast(IO[bytes], unzipped), None
+                else:
+                    yield file, self.location
+            except (EOFError, zlib.error) as error:
+                raise InputError(f"it is cut short or damaged ({error})") from None
+            except MemoryError:
+                raise InputError("it holds, or says that it holds, more than fits in memory") from None
+
+    @contextmanager
+    def naming(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            cause = error.for_command_line if isinstance(error, OptionError) else error
+            raise InputError(f"{self.name}: {cause}") from None
+
+    @cached_property
+    def _is_glob(self) -> bool:
+        return self.path is not None and not os.path.lexists(self.path) and bool(re.search(r"[*?[]", self.name))
+
+    @cached_property
+    def _streamed(self) -> bytes:
+        with explaining("read", self.name):
+            if self.path:
+                return self.path.read_bytes()
+            return sys.stdin.buffer.read() if sys.stdin else b""
+
+
+def peek(file: IO[bytes]) -> bytes:
+    start = file.read(PEEKED)
+    file.seek(0)
+    return start
+
+
+def _digest(path: str) -> str:
+    with explaining("read", path), Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _shards_in(folder: Path) -> list[Path]:
+    shown = [path for path in folder.iterdir() if not path.name.startswith((".", "_"))]
+    for inner in filter(Path.is_dir, shown):
+        if any(_suffix(path) in SHARD_SUFFIXES for path in inner.rglob("*")):
+            raise InputError(
+                f"{folder} has data in its folder {inner.name}; name the shards with a glob, such as '**/*.npy'"
+            )
+    paths = [path for path in shown if _suffix(path) in SHARD_SUFFIXES and not path.is_dir()]
+    if len(suffixes := sorted({_suffix(path) for path in paths})) > 1:
+        raise InputError(f"{folder} holds several kinds of file ({listing(suffixes)}); name the shards with a glob")
+    return paths
+
+
+def _natural_order(path: Path) -> tuple[list[int | str], str]:
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", str(path))], str(path)

@@ -1,0 +1,79 @@
+"""Pictures of results, drawn with Matplotlib and no display."""
+
+import io
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from hyperrefine.alignment import fitted
+from hyperrefine.errors import InputError, needing
+from hyperrefine.features import Features
+from hyperrefine.formats.files import write_atomically
+from hyperrefine.formats.result_file import Hyperplane, as_model
+from hyperrefine.labels import as_labels, recognise
+from hyperrefine.problem import Problem
+from hyperrefine.result import Pairs
+
+with needing("plot"):
+    import matplotlib
+    from matplotlib.figure import Figure
+
+from hyperrefine.plots.convergence import draw_convergence
+from hyperrefine.plots.geometry import draw_geometry
+from hyperrefine.plots.heat_map import draw_heat_map
+
+FORMATS = ("png", "svg", "pdf")
+# Users' labels stay text: a dollar sign starts no formula.
+STYLE: Any = {"text.parse_math": False, "text.usetex": False, "axes.spines.top": False, "axes.spines.right": False}
+
+
+@matplotlib.rc_context(STYLE)
+def plot(
+    X: Features = None,
+    y: ArrayLike | None = None,
+    result: Hyperplane | Pairs | None = None,
+    *,
+    trace: Sequence[Any] = (),
+) -> Figure:
+    """The rows with a result, the course of a run, or both side by side; or the heat map of a `Pairs`.
+
+    `trace` holds the `Progress` of each iteration, or the lines of a trace file.
+    """
+    steps = [step if isinstance(step, Mapping) else step._asdict() for step in trace]
+    model = None if result is None else as_model(result)
+    if isinstance(model, Pairs):
+        side = min(3 + 0.5 * len(model.classes), 12)
+        figure = Figure((side + 1.2, 2.6 if model.one_vs_rest else side), layout="constrained")
+        draw_heat_map(figure.subplots(), model)
+        return figure
+    if model is None and not steps:
+        raise InputError("there is nothing to draw; give a result, a trace, or both")
+    figure = Figure((6.4 * ((model is not None) + bool(steps)), 5.4), layout="constrained")
+    panels = figure.subfigures(1, (model is not None) + bool(steps), squeeze=False)[0]
+    if model is not None:
+        if not isinstance(X, Problem):
+            if X is None or y is None:
+                raise InputError("drawing a result takes its features and labels")
+            y = as_labels(y)
+            X = Problem.from_arrays(X, y, recognise(y, model.labels), intercept=model.formulation.intercept)
+        draw_geometry(panels[0].subplots(), X, fitted(model, X), steps)
+    if steps:
+        draw_convergence(panels[-1], steps)
+    return figure
+
+
+def check_format(path: Path) -> str:
+    if (kind := path.suffix.lower().lstrip(".")) not in FORMATS:
+        raise InputError(f"cannot write {path}: a picture's name must end in .png, .svg or .pdf")
+    return kind
+
+
+@matplotlib.rc_context(STYLE)
+def save_figure(figure: Figure, path: str | PathLike[str]) -> None:
+    """Write a picture atomically, in the format that its name ends in."""
+    picture = io.BytesIO()
+    figure.savefig(picture, format=check_format(Path(path)), dpi=130)
+    write_atomically(Path(path), picture.getvalue())

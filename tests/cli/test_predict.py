@@ -1,0 +1,82 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hyperrefine
+from tests.conftest import SAMPLES
+
+TRAINING = "a,b,kind\n0,0,cat\n0,2,cat\n4,0,dog\n4,2,dog\n"  # w = (0.5, 0), b = −1
+
+
+@pytest.fixture
+def predict(run):
+    Path("train.csv").write_text(TRAINING)
+    run("refine", "train.csv", "--label", "kind", "-o", "h.json")
+
+    def predict(table, *options):
+        Path("new.csv").write_text(table)
+        return run("predict", "new.csv", "h.json", *options)
+
+    return predict
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "a,b\n1,9\n5,0\n",
+        "b,a\n9,1\n0,5\n",
+        "id,note,B,A\n7,x y,9,1\n8,z,0,5\n",
+        "1,9\n5,0\n",
+        "a;b;kind\n1;9;\n5;0;?\n",
+    ],
+)
+def test_rows_without_labels(predict, table):
+    outcome = predict(table)
+    assert (outcome.code, outcome.out) == (0, "cat\ndog\n")
+    assert "accuracy" not in outcome.err
+
+
+@pytest.mark.parametrize(
+    "table", ["kind,b,a\ncat,9,1\ncat,0,5\n", "1,9,cat\n5,0,cat\n", "a,b,label\n1,9,cat\n5,0,cat\n"]
+)
+def test_accuracy_where_there_are_labels(predict, table):
+    outcome = predict(table)
+    assert outcome.out == "cat\ndog\n"
+    assert "accuracy 0.5000 (1 of 2 rows)" in outcome.err
+
+
+def test_scores_and_distances(predict):
+    assert float(predict("a,b\n5,0\n", "--scores").out) == pytest.approx(1.5)
+    assert float(predict("a,b\n5,0\n", "--distances").out) == pytest.approx(3)
+
+
+def test_the_wrong_columns_are_refused(predict):
+    assert predict("a,c\n1,9\n").refused("lacks", "b", "--columns")
+    assert predict("a,c\n1,9\n", "--columns", "a,c").out == "cat\n"
+    assert predict("1,2,3,4\n5,6,7,8\n").refused("2 weights", "4 features")
+    assert predict("a,b\n1,\n2,3\n").refused("line 2")
+
+
+def test_arrays_without_labels(run, predict):
+    np.save("new.npy", [[1, 9], [5, 0]])
+    np.savez("new.npz", X=[[1, 9], [5, 0]], ids=[4, 5])
+    assert run("predict", "new.npy", "h.json").out == run("predict", "new.npz", "h.json").out == "cat\ndog\n"
+
+
+def test_a_result_reuses_its_classes_on_its_own_file(run):
+    run("refine", SAMPLES / "wine.h5", "--classes", 1, 2, "-o", "h.json")
+    chosen, everything = (run("predict", SAMPLES / "wine.h5", "h.json", *more) for more in ([], ["--all-rows"]))
+    assert len(chosen.out.split()) < len(everything.out.split()) == 178
+    assert "accuracy 1.0000" in chosen.err
+    assert "that the result does not know" in everything.err
+
+
+def test_a_frames_columns_are_matched_by_name():
+    frame = pd.DataFrame({"a": [0, 0, 4, 4], "b": [0, 2, 0, 2]})
+    result = hyperrefine.refine(frame, pd.Series([False, False, True, True]))
+    assert hyperrefine.predict(frame[["b", "a"]].assign(note="x"), result).tolist() == [False, False, True, True]
+    assert hyperrefine.verify(frame[["b", "a"]], [False, False, True, True], result)
+    with pytest.raises(hyperrefine.InputError, match="lacks"):
+        hyperrefine.predict(frame.rename(columns={"a": "c"}), result)

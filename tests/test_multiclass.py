@@ -1,0 +1,83 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_iris
+
+import hyperrefine
+from hyperrefine import multiclass
+from tests.conftest import SAMPLES
+
+X, CODES = load_iris(return_X_y=True)
+NAMES = np.array(["[red]setosa", "versicolor", "virginica"])[CODES]
+
+
+@pytest.fixture
+def iris(run):
+    np.savez("iris.npz", X=X, y=NAMES)
+    return "iris.npz"
+
+
+def test_each_result_is_that_of_refine():
+    model = hyperrefine.pairs(X, CODES, C=1, class_weight={2.0: 3}, standardize=True)
+    assert [tuple(result.labels) for result in model.pairs] == [(0, 1), (0, 2), (1, 2)]
+    for result in model.pairs:
+        weights = {2: 3} if 2 in result.labels else None
+        alone = hyperrefine.refine(X, CODES, classes=result.labels, C=1, class_weight=weights, standardize=True)
+        assert result.w == pytest.approx(alone.w)
+        assert result.support.rows.tolist() == alone.support.rows.tolist()
+    assert hyperrefine.verify(X, CODES, model)
+
+
+def test_the_rest_is_the_other_chosen_classes():
+    model = hyperrefine.pairs(X, CODES, one_vs_rest=True)
+    assert [result.status for result in model.pairs] == ["optimal", "not_separable", "not_separable"]
+    two = hyperrefine.pairs(X, CODES, one_vs_rest=True, classes=[0, 2])
+    assert two.pairs[0].margin == pytest.approx(hyperrefine.refine(X, CODES, classes=(0, 2)).margin)
+    assert hyperrefine.verify(X, CODES, two)
+
+
+def test_the_matrix_marks_overlaps_and_keeps_labels_as_text(run, iris):
+    outcome = run("pairs", iris)
+    assert (outcome.code, [r["status"] for r in outcome.json["pairs"]]) == (1, ["optimal", "optimal", "not_separable"])
+    (line,) = [line for line in outcome.err.splitlines() if line.strip().startswith("[red]setosa")]
+    assert line.split()[1:] == ["0.8176", "1.567"]
+    assert "overlap" in outcome.err
+    assert run("verify", stdin=outcome.out).code == 1
+    assert run("verify", "--expect", "decided", stdin=outcome.out).code == 0
+    assert run("verify", stdin=json.dumps(outcome.json["pairs"][1])).code == 0
+    assert run("predict", iris, stdin=outcome.out).refused("not_separable", "-C")
+
+
+@pytest.mark.parametrize("way", ["--one-vs-one", "--one-vs-rest"])
+def test_the_output_is_a_model(run, iris, way):
+    assert run("pairs", iris, "-C", 10, way, "-o", "model.json").code == 0
+    assert run("verify", "model.json").code == 0
+    outcome = run("predict", iris, "model.json")
+    assert np.mean(outcome.out.split() == NAMES) > 0.95
+    assert outcome.out.split() == hyperrefine.predict(X, hyperrefine.load("model.json")).tolist()
+    assert len(run("predict", iris, "model.json", "--scores").out.split()[0].split(",")) == 3
+
+
+def test_a_missing_or_false_result_fails_verify(run):
+    document = run("pairs", SAMPLES / "wine.h5").json
+    assert run("verify", stdin=json.dumps(document)).code == 0
+    assert run("verify", stdin=json.dumps(document | {"pairs": document["pairs"][:2]})).code == 1
+    document["pairs"][2]["margin"] *= 1.01
+    assert "stated margin" in run("verify", stdin=json.dumps(document)).json["faults"][0]
+
+
+def test_ctrl_c_keeps_the_finished_results(run, iris, monkeypatch):
+    def interrupted(function, items, *_):
+        yield 0, function(items[0])
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(multiclass, "in_threads", interrupted)
+        assert run("pairs", iris, "-C", 1, "-o", "model.json").code == 130
+    stopped = json.loads(Path("model.json").read_text())
+    assert (len(stopped["pairs"]), stopped["complete"]) == (1, False)
+    assert run("predict", iris, "model.json").refused("1 of its 3")
+    resumed = run("pairs", iris, "--init", "model.json")
+    assert (resumed.code, [result["C"] for result in resumed.json["pairs"]]) == (0, [1, 1, 1])
