@@ -4,7 +4,11 @@ import gzip
 import multiprocessing
 import platform
 import statistics
+import subprocess
+import sysconfig
+import tempfile
 import time
+import tracemalloc
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,6 +16,7 @@ import numpy as np
 
 REPEAT_FOR = 1.0  # seconds
 MOST_REPEATS = 15
+PROGRAM = Path(sysconfig.get_path("scripts")) / "hyperrefine"
 
 
 def timed(function):
@@ -33,6 +38,28 @@ def timed_within(function, limit):
     child.kill()
     child.join()
     return outcome
+
+
+def peak_memory(function):
+    """The most bytes that a call holds at once in Python and NumPy."""
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def run_watched(command):
+    """A process's seconds, the peak of its memory that is not file cache, and its output."""
+    start, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen(list(map(str, command)), stdout=output)
+        while process.poll() is None:
+            lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+            peak = max([peak, *(1024 * int(line.split()[1]) for line in lines if line.startswith("RssAnon"))])
+            time.sleep(0.01)
+        output.seek(0)
+        return time.perf_counter() - start, peak, output.read()
 
 
 def load_mnist(path, split):

@@ -9,7 +9,6 @@ import csv
 import statistics
 import subprocess
 import sys
-import sysconfig
 import time
 import warnings
 from pathlib import Path
@@ -20,7 +19,17 @@ import numpy as np
 
 import hyperrefine
 from benchmarks import peers
-from benchmarks.harness import describe_machine, heading, load_mnist, pair, report_targets, row, timed, timed_within
+from benchmarks.harness import (
+    PROGRAM,
+    describe_machine,
+    heading,
+    load_mnist,
+    pair,
+    report_targets,
+    row,
+    timed,
+    timed_within,
+)
 
 PEER_ACCURACY = 1e-5
 # A peer is stopped once it has taken this many times as long as the fastest so far.
@@ -67,9 +76,8 @@ def measure(entry, X, y, quick):
 
 def process_ratio(mnist):
     """The whole command on a test pair against importing NumPy, taking turns so that both meet the same noise."""
-    program = Path(sysconfig.get_path("scripts")) / "hyperrefine"
     commands = (
-        [program, "refine", mnist, "--split", "test", "--classes", "2", "6"],
+        [PROGRAM, "refine", mnist, "--split", "test", "--classes", "2", "6"],
         [sys.executable, "-c", "import numpy"],
     )
     times = ([], [])

@@ -48,18 +48,18 @@ def test_every_command_and_option_is_documented():
     for name, command in typer.main.get_command(app).commands.items():
         assert f"## `{name}`" in manual
         for flag in (flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")):
-            assert f"`{flag}" in manual
+            assert f"`{flag}" in manual, flag
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(run, page, tmp_path):
     shutil.copytree(SAMPLES, tmp_path / "sample_data")
     for line in "".join(blocks(page, "sh")).splitlines():
-        if line.startswith("hyperrefine ") and "sample_data" in line:
+        if line.startswith("hyperrefine ") and "--scheduler tcp" not in line:
             line, _, comment = line.partition("#")
             piped = ""
             for command in line.split("|"):
                 outcome = run(*shlex.split(command)[1:], stdin=piped)
                 piped = outcome.out
-            assert outcome.code == (1 if "exit 1" in comment else 0), line
+            assert outcome.code == int((re.findall(r"exit (\d)", comment) or [0])[0]), line
     exec("\n".join(blocks(page, "python")), {})
