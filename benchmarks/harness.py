@@ -1,8 +1,12 @@
 """Timing, data and reporting that the benchmarks share."""
 
+import argparse
+import contextlib
 import gzip
 import multiprocessing
+import os
 import platform
+import signal
 import statistics
 import subprocess
 import sysconfig
@@ -30,12 +34,26 @@ def timed(function):
 
 
 def timed_within(function, limit):
-    """As `timed`, in a child process that is stopped at the limit. Then the time is infinite."""
+    """As `timed`, in a child process that is stopped at the limit. Then the time is infinite.
+
+    An answer that is itself a function is called afterwards, untimed.
+    """
+
+    def work():
+        os.setsid()
+        seconds, answer = timed(function)
+        sender.send((seconds, answer() if callable(answer) else answer))
+
     receiver, sender = multiprocessing.Pipe(duplex=False)
-    child = multiprocessing.get_context("fork").Process(target=lambda: sender.send(timed(function)))
+    child = multiprocessing.get_context("fork").Process(target=work)
     child.start()
-    outcome = receiver.recv() if receiver.poll(limit + 2 * REPEAT_FOR) else (np.inf, None)
-    child.kill()
+    outcome = (
+        receiver.recv()
+        if receiver.poll(limit + min(MOST_REPEATS * limit, REPEAT_FOR + limit, 2) + 0.3)
+        else (np.inf, None)
+    )
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(child.pid, signal.SIGKILL)
     child.join()
     return outcome
 
@@ -60,6 +78,16 @@ def run_watched(command):
             time.sleep(0.01)
         output.seek(0)
         return time.perf_counter() - start, peak, output.read()
+
+
+def parse_arguments(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("mnist", help="MNIST in the Keras layout")
+    parser.add_argument("fashion", help="the folder of Fashion-MNIST's gzipped IDX files")
+    parser.add_argument("--embeddings", help="the file that benchmarks.embed writes")
+    parser.add_argument("--quick", action="store_true", help="leave CVXPY, and so the paper's method, out of Table 1")
+    parser.add_argument("--only", default="", help="only the shapes or workflows with this in their name")
+    return parser.parse_args()
 
 
 def load_mnist(path, split):
@@ -99,6 +127,8 @@ def describe_machine():
 def report_targets(targets):
     """Print (what, target, measured, met) for each, and return the exit code."""
     heading("Target", "Wanted", "Measured", "Met")
+    missed = 0
     for *cells, met in targets:
         row(*cells, "yes" if met else "NO")
-    return 0 if all(met for *_, met in targets) else 1
+        missed |= not met
+    return missed

@@ -1,10 +1,16 @@
-"""Other solvers of the hard margin, each set up as an expert would.
+"""Other solvers, each set up as an expert would, and the race among them.
 
-They get the data with constant columns dropped, centred and scaled, and already in the form that they take.
-None of that is timed. Each peer yields calls that return w, from its loosest setting to its tightest.
+Dense data reaches them with constant columns dropped, centred, for a hard margin scaled, and already in the form
+that they take. None of that is timed. Each peer yields calls that return w, from its loosest setting to its tightest.
 """
 
+import importlib.util
+import shutil
+import subprocess
+import tempfile
 import warnings
+from pathlib import Path
+from typing import NamedTuple
 
 import daqp
 import highspy
@@ -12,40 +18,81 @@ import numpy as np
 import piqp
 from scipy import sparse
 from scipy.optimize import nnls
+from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.svm import SVC, LinearSVC
+
+from benchmarks.harness import timed_within
 
 HUGE_C = 1e10
 # An intercept as a feature this large is in effect free, and keeps the Hessian the identity.
 INTERCEPT_FEATURE = 100.0
+ACCURACY = 1e-5
+# A peer is stopped once it has taken this many times as long as the fastest so far.
+PATIENCE = 1.2
+LARGEST_GRAM = 20_000  # rows
+LARGEST_QP = 2000  # features
+LARGEST_FILE = 8_000_000  # entries
 
 
-def prepared(X):
-    varying = np.ptp(X, axis=0) > 0
-    Z = X[:, varying] - X[:, varying].mean(axis=0)
-    return np.ascontiguousarray(Z / np.sqrt(np.mean(np.sum(Z * Z, axis=1))))
+class Task(NamedTuple):
+    raw: object
+    Z: object  # as the peers get it
+    y: np.ndarray
+    C: float | None
+    columns: object  # of the raw data that Z has
+
+    @classmethod
+    def of(cls, X, y, C=None):
+        if sparse.issparse(X):
+            return cls(X, X, y, C, slice(None))
+        varying = np.ptp(X, axis=0) > 0
+        Z = X[:, varying] - X[:, varying].mean(axis=0, dtype=np.float64)
+        return cls(X, np.ascontiguousarray(Z / (1 if C else np.sqrt(np.mean(np.sum(Z * Z, axis=1))))), y, C, varying)
+
+    @property
+    def cost(self):
+        return self.C or HUGE_C
+
+    def quality(self, w):
+        """The margin, or the reciprocal of the objective, with the best intercept for w whatever the peer's own was."""
+        scores, y = self.Z @ w, self.y
+        if self.C is None:
+            return (scores[y > 0].min() - scores[y < 0].max()) / 2 / np.linalg.norm(w)
+        b = np.partition(y - scores, k := int((y > 0).sum()) - 1)[k]
+        return 1 / (w @ w / 2 + self.C * np.maximum(1 - y * (scores + b), 0).sum())
 
 
-def margin(Z, y, w):
-    """With the best intercept for w, whatever the peer's own was."""
-    scores = Z @ w
-    return (scores[y > 0].min() - scores[y < 0].max()) / 2 / np.linalg.norm(w)
+def fastest(task, optimum, names, limit=60.0):
+    """The name and seconds of the first peer to come within ACCURACY of a certified w."""
+    best, winner = task.quality(optimum[task.columns]), None
+    for name in names:
+        for attempt in PEERS[name](task):
+            seconds, w = timed_within(attempt, limit * (PATIENCE if winner else 1))
+            if w is not None and w.any() and task.quality(w) >= best * (1 - ACCURACY):
+                winner, limit = (name, seconds) if seconds < limit else (winner, limit)
+                break
+            if seconds > limit:
+                break
+    return winner, limit
 
 
-def with_daqp(Z, y):
-    (n, d), A = Z.shape, _constraints(Z, y, INTERCEPT_FEATURE)
-    data = (np.eye(d + 1), np.zeros(d + 1), A, np.full(n, 1e30), np.ones(n), np.zeros(n, np.int32))
-    for tol in (5e-6, 1e-7):
-        yield lambda tol=tol: daqp.solve(*data, primal_tol=tol, iter_limit=10**6)[0][:d]
+def with_daqp(task):
+    if (d := task.Z.shape[1]) <= LARGEST_QP:
+        n, A = len(task.y), _constraints(task.Z, task.y, INTERCEPT_FEATURE)
+        data = (np.eye(d + 1), np.zeros(d + 1), A, np.full(n, 1e30), np.ones(n), np.zeros(n, np.int32))
+        for tol in (5e-6, 1e-7):
+            yield lambda tol=tol: daqp.solve(*data, primal_tol=tol, iter_limit=10**6)[0][:d]
 
 
-def with_piqp(Z, y):
-    (n, d), A = Z.shape, np.asfortranarray(_constraints(Z, y, 1.0))
-    hessian = np.asfortranarray(np.diag([1.0] * d + [0.0]))
+def with_piqp(task):
+    if (d := task.Z.shape[1]) > LARGEST_QP:
+        return
+    A, hessian = np.asfortranarray(_constraints(task.Z, task.y, 1.0)), np.asfortranarray(np.diag([1.0] * d + [0.0]))
 
     def solve(tol):
         solver = piqp.DenseSolver()
         solver.settings.eps_abs = solver.settings.eps_duality_gap_rel = tol
-        solver.setup(hessian, np.zeros(d + 1), None, None, A, np.ones(n), None)
+        solver.setup(hessian, np.zeros(d + 1), None, None, A, np.ones(len(A)), None)
         solver.solve()
         return np.array(solver.result.x[:d])
 
@@ -53,31 +100,56 @@ def with_piqp(Z, y):
         yield lambda tol=tol: solve(tol)
 
 
-def with_svc(Z, y):
-    for tol in (1e-4, 2e-5, 5e-6, 1e-6):
-        yield lambda tol=tol: SVC(kernel="linear", C=HUGE_C, tol=tol, cache_size=2000).fit(Z, y).coef_[0]
+def _tolerances(task):
+    return (1e-3, 1e-4, 1e-5) if task.C else (1e-4, 2e-5, 5e-6, 1e-6)
 
 
-def with_linear_svc(Z, y):
+def with_svc(task, make=SVC):
+    for tol in _tolerances(task):
+        yield lambda tol=tol: _flat(
+            make(kernel="linear", C=task.cost, tol=tol, cache_size=2000).fit(task.Z, task.y).coef_
+        )
+
+
+def with_intelex(task):
+    if importlib.util.find_spec("sklearnex"):
+        from sklearnex.svm import SVC as IntelSVC
+
+        yield from with_svc(task, IntelSVC)
+
+
+def with_gram_svc(task):
+    def solve(tol):
+        model = SVC(kernel="precomputed", C=task.cost, tol=tol, cache_size=2000).fit(task.Z @ task.Z.T, task.y)
+        a = np.zeros(len(task.y))
+        a[model.support_] = model.dual_coef_[0]
+        return a @ task.Z
+
+    if len(task.y) <= LARGEST_GRAM and not sparse.issparse(task.Z):
+        yield from (lambda tol=tol: solve(tol) for tol in _tolerances(task))
+
+
+def with_linear_svc(task):
     def solve(tol, scaling):
-        model = LinearSVC(loss="hinge", C=HUGE_C, tol=tol, intercept_scaling=scaling, max_iter=10**6, random_state=0)
+        model = LinearSVC(loss="hinge", C=task.cost, tol=tol, intercept_scaling=scaling, max_iter=10**6, random_state=0)
         with warnings.catch_warnings(action="ignore"):
-            return model.fit(Z, y).coef_[0]
+            return model.fit(task.Z, task.y).coef_[0]
 
-    for setting in ((2e-5, 1), (5e-6, 1), (1e-5, 3)):
+    soft = ((1e-1, 1), (1e-2, 1), (1e-3, 1), (1e-3, 3), (1e-3, 10), (1e-4, 10))
+    for setting in soft if task.C else ((2e-5, 1), (5e-6, 1), (1e-5, 3)):
         yield lambda setting=setting: solve(*setting)
 
 
-def with_nnls(Z, y):
+def with_nnls(task):
     """Least-distance programming by Lawson and Hanson's reduction."""
-    (n, d), A = Z.shape, _constraints(Z, y, INTERCEPT_FEATURE)
-    matrix, target = np.ascontiguousarray(np.vstack([A.T, np.ones(n)])), np.eye(d + 2)[-1]
+    (n, d), A = task.Z.shape, _constraints(task.Z, task.y, INTERCEPT_FEATURE)
+    matrix, target = np.ascontiguousarray(np.vstack([A.T, np.ones(n)])), np.eye(1, d + 2, d + 1)[0]
     yield lambda: matrix[:d] @ nnls(matrix, target, maxiter=10**6)[0]
 
 
-def with_highs(X, y):
-    """The linear program of any separator. It takes the raw pixels, which are sparse."""
-    A = sparse.csr_array(_constraints(X, y, 1.0))
+def with_highs(task):
+    """The linear program of any separator. It takes the raw data, which may be mostly zeros."""
+    A = sparse.csr_array(_constraints(task.raw, task.y, 1.0))
     n, d = A.shape
 
     def solve():
@@ -91,8 +163,64 @@ def with_highs(X, y):
     yield solve
 
 
+def with_svm_train(task):
+    """The whole process, on the raw data as a text file."""
+
+    def weights(model):
+        lines = model.read_bytes().partition(b"\nSV\n")[2]
+        model.write_bytes(lines)
+        points, a = load_svmlight_file(model, n_features=task.raw.shape[1], zero_based=False)
+        return a @ points
+
+    settings = [["-t", 0, "-m", 2000, "-e", tol] for tol in _tolerances(task)]
+    yield from _with_program(task, "svm-train", settings, weights)
+
+
+def with_liblinear_train(task):
+    def weights(model):
+        w = np.array(model.read_text().partition("\nw\n")[2].split(), dtype=float)[:-1]
+        return np.pad(w, (0, task.raw.shape[1] - len(w)))
+
+    settings = [["-s", 3, "-e", tol, "-B", bias] for tol, bias in ((1e-2, 1), (1e-3, 1), (1e-3, 10))]
+    yield from _with_program(task, "liblinear-train", settings, weights)
+
+
+def _with_program(task, program, settings, weights):
+    entries = task.raw.nnz if sparse.issparse(task.raw) else np.count_nonzero(task.raw)
+    if not shutil.which(program) or entries > LARGEST_FILE:
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        data, model = Path(folder, "data"), Path(folder, "model")
+        dump_svmlight_file(task.raw, task.y, str(data), zero_based=False)
+
+        def solve(setting):
+            subprocess.run(list(map(str, [program, "-q", "-c", task.cost, *setting, data, model])), check=True)
+            # Both programs put the label +1 first when the labels are ±1. Reading the model back is not timed.
+            return lambda: weights(model)[task.columns]
+
+        yield from (lambda setting=setting: solve(setting) for setting in settings)
+
+
+def _flat(coefficients):
+    return (coefficients.toarray() if sparse.issparse(coefficients) else coefficients)[0]
+
+
 def _constraints(Z, y, intercept):
     return np.column_stack([Z, np.full(len(Z), intercept)]) * y[:, None]
 
 
-PEERS = {"DAQP": with_daqp, "PIQP": with_piqp, "SVC": with_svc, "LinearSVC": with_linear_svc, "nnls": with_nnls}
+PEERS = {
+    "DAQP": with_daqp,
+    "PIQP": with_piqp,
+    "SVC": with_svc,
+    "intelex SVC": with_intelex,
+    "Gram SVC": with_gram_svc,
+    "LinearSVC": with_linear_svc,
+    "nnls": with_nnls,
+    "svm-train": with_svm_train,
+    "liblinear-train": with_liblinear_train,
+}
+# The order matters only to how long a race takes.
+HARD = ("DAQP", "intelex SVC", "Gram SVC", "SVC", "PIQP", "LinearSVC", "nnls")
+SOFT = ("intelex SVC", "LinearSVC", "Gram SVC", "SVC")
+PROGRAMS = ("svm-train", "liblinear-train")

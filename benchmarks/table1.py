@@ -1,10 +1,9 @@
-"""Rerun the paper's Table 1 beside the peers: python -m benchmarks.table1 mnist.npz
+"""Rerun the paper's Table 1 beside the peers: python -m benchmarks.table1 mnist.npz FASHION
 
 table1.csv holds the figures of that table (from "An Iterative Geometric Approach to Optimizing Separating
 Hyperplanes"), and `exact_margin`, bracketed to 1e-9 by a primal and a dual bound.
 """
 
-import argparse
 import csv
 import statistics
 import subprocess
@@ -25,30 +24,11 @@ from benchmarks.harness import (
     heading,
     load_mnist,
     pair,
+    parse_arguments,
     report_targets,
     row,
     timed,
-    timed_within,
 )
-
-PEER_ACCURACY = 1e-5
-# A peer is stopped once it has taken this many times as long as the fastest so far.
-PEER_PATIENCE = 1.5
-
-
-def fastest_peer(X, y, optimum):
-    Z = peers.prepared(X)
-    best_margin = peers.margin(Z, y, optimum[np.ptp(X, axis=0) > 0])
-    name, fastest = None, 120.0
-    for candidate, attempts in peers.PEERS.items():
-        for attempt in attempts(Z, y):
-            seconds, w = timed_within(attempt, PEER_PATIENCE * fastest)
-            if w is not None and peers.margin(Z, y, w) >= best_margin * (1 - PEER_ACCURACY):
-                name, fastest = (candidate, seconds) if seconds < fastest else (name, fastest)
-                break
-            if seconds > fastest:
-                break
-    return name, fastest
 
 
 def direct_osqp(X, y):
@@ -60,7 +40,7 @@ def direct_osqp(X, y):
 def measure(entry, X, y, quick):
     figures = dict(entry)
     cold = hyperrefine.refine(X, y)
-    figures["peer"], figures["peer_s"] = fastest_peer(X, y, cold.w)
+    figures["peer"], figures["peer_s"] = peers.fastest(peers.Task.of(X, y), cold.w, peers.HARD)
     figures["ours_s"], _ = timed(lambda: hyperrefine.refine(X, y))
     results = [cold, hyperrefine.refine(X, y, init=hyperrefine.feasible(X, y))]
     if not quick:
@@ -98,8 +78,9 @@ def targets(table, mnist, quick):
         ratio = summary([figures[slow] / figures[fast] for figures in part])
         found.append((what, f"{wanted}×", f"{ratio:.1f}×", ratio >= wanted))
 
-    speed("Training pairs against the fastest peer, geometric mean", 10, train, "peer_s", "ours_s")
-    speed("Test pairs against the fastest peer, geometric mean", 3, test, "peer_s", "ours_s")
+    speed("Training pairs against the fastest peer, geometric mean", 30, train, "peer_s", "ours_s")
+    speed("Training pairs against the fastest peer, the worst", 15, train, "peer_s", "ours_s", min)
+    speed("Test pairs against the fastest peer, geometric mean", 6, test, "peer_s", "ours_s")
     if not quick:
         speed("Training pairs against CVXPY with OSQP, geometric mean", 200, train, "osqp_s", "ours_s")
         speed("The paper's method against CVXPY with OSQP, worst training pair", 20, train, "osqp_s", "paper_s", min)
@@ -113,12 +94,7 @@ def targets(table, mnist, quick):
     return [*found, ("The whole process on test 2-6 against `import numpy`", "3×", measured, ours <= 3 * numpy)]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("mnist", help="MNIST in the Keras layout")
-    parser.add_argument("--quick", action="store_true", help="leave out CVXPY, and so the paper's method")
-    arguments = parser.parse_args()
-    describe_machine()
+def main(arguments):
     splits = {split: load_mnist(arguments.mnist, split) for split in ("test", "train")}
     slow = () if arguments.quick else ("CVXPY + OSQP, s", "Paper's method, s", "Iterations", "Mean active")
     heading("Pair", "Margin", "`refine`, ms", "Fastest peer, ms", "Lead", *slow)
@@ -136,4 +112,6 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    given = parse_arguments(__doc__)
+    describe_machine()
+    sys.exit(main(given))

@@ -1,6 +1,5 @@
 """Decide every pair of classes, and time the proofs of overlap: python -m benchmarks.verdicts mnist.npz FASHION"""
 
-import argparse
 import itertools
 import sys
 import time
@@ -14,6 +13,7 @@ from benchmarks.harness import (
     load_fashion,
     load_mnist,
     pair,
+    parse_arguments,
     report_targets,
     row,
     timed,
@@ -41,8 +41,8 @@ def decide(name, problems):
 
 
 def lead_on_overlap(key, X, y):
-    Z, fastest, name = peers.prepared(X), 60.0, "none within 60 s"
-    attempts = {"DAQP": peers.with_daqp(Z, y), "PIQP": peers.with_piqp(Z, y), "HiGHS": peers.with_highs(X, y)}
+    task, fastest, name = peers.Task.of(X, y), 60.0, "none within 60 s"
+    attempts = {"DAQP": peers.with_daqp(task), "PIQP": peers.with_piqp(task), "HiGHS": peers.with_highs(task)}
     for peer, settings in attempts.items():
         seconds, _ = timed_within(next(settings), fastest)
         name, fastest = (peer, seconds) if seconds < fastest else (name, fastest)
@@ -51,12 +51,7 @@ def lead_on_overlap(key, X, y):
     return fastest / ours
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("mnist", help="MNIST in the Keras layout")
-    parser.add_argument("fashion", help="the folder of Fashion-MNIST's gzipped IDX files")
-    arguments = parser.parse_args()
-    describe_machine()
+def main(arguments):
     mnist, fashion = load_mnist(arguments.mnist, "train"), load_fashion(arguments.fashion)
 
     heading("Problems", "`optimal`", "`not_separable`", "Unfinished", "Total, s", "Slowest, s")
@@ -77,11 +72,13 @@ def main():
             ("Problems left unfinished", 0, unfinished, unfinished == 0),
             ("MNIST training pairs that overlap", "these 7", len(overlaps), overlaps == OVERLAPPING),
             ("Fashion-MNIST 5-7", "not_separable", clothes[5, 7], clothes[5, 7] == "not_separable"),
-            ("Proof of overlap against the fastest peer, worst pair", "5×", f"{lead:.1f}×", lead >= 5),
+            ("Proof of overlap against the fastest peer, worst pair", "10×", f"{lead:.1f}×", lead >= 10),
             ("`verify --exact` on MNIST train 8-9", "seconds", f"{exact:.1f} s", report.optimal and exact < 10),
         ]
     )
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    given = parse_arguments(__doc__)
+    describe_machine()
+    sys.exit(main(given))

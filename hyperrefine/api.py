@@ -5,6 +5,7 @@ Each takes features X of shape (rows, ...) and one label a row, or a `Problem` i
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from numbers import Real
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -152,7 +153,7 @@ def as_problem(
 
 
 def check_tol(tol: float) -> None:
-    if not 0 <= tol < 1:
+    if not (isinstance(tol, Real) and 0 <= tol < 1):
         raise InputError(f"the tolerance is a relative gap, from 0 up to but not including 1; got {tol}")
 
 

@@ -82,6 +82,13 @@ def shifted(matrix: Matrix, origin: Floats) -> Matrix:
     return with_entries(matrix, matrix.data - origin[matrix.indices])
 
 
+def absolute(matrix: Matrix) -> Matrix:
+    """In place."""
+    entries = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    np.abs(entries, out=entries)
+    return matrix
+
+
 def as_dense(matrix: Matrix) -> Floats:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 

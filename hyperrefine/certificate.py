@@ -14,7 +14,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperrefine.arithmetic import EPS, Floats, Indices, Matrix, accurate_dot, as_dense, norm, power_of_two, shifted
+from hyperrefine.arithmetic import (
+    EPS,
+    Floats,
+    Indices,
+    Matrix,
+    absolute,
+    accurate_dot,
+    as_dense,
+    norm,
+    power_of_two,
+    shifted,
+)
 from hyperrefine.problem import Problem
 from hyperrefine.result import Status
 from hyperrefine.rows import blocks
@@ -31,6 +42,8 @@ FLOOR_ROUNDING = 8 * EPS
 LARGEST_FLOOR = 1e-4
 # Plain float64 sums will do while the bound on their error is under this share of the tolerance.
 PLAIN_SHARE = 0.25
+# For fewer entries than this, the accurate sums cost no more.
+FEW_ENTRIES = 2**12
 
 
 class LowerBound(NamedTuple):
@@ -39,12 +52,14 @@ class LowerBound(NamedTuple):
     floor: float  # the share of the margin that rounding w and b may cost
     distances: Floats  # signed, for every row
     offenders: Indices  # the rows that are not separated
+    error: float  # a bound on the margin's relative error, where plain float64 was enough
 
 
 class UpperBound(NamedTuple):
     margin: float
     hulls_meet: bool
     drift: float  # how far rounding the multipliers may move P − N
+    error: float = 0.0  # as for the lower bound
 
     @property
     def floor(self) -> float:
@@ -88,9 +103,13 @@ class Certificate(NamedTuple):
             return None
         return min(self.lower.floor + self.upper.floor, LARGEST_FLOOR)
 
+    @property
+    def error(self) -> float:
+        return sum(bound.error for bound in self if bound)
+
     def status(self, tol: float) -> Status:
         if self.separates:
-            closed = self.gap is not None and self.gap <= max(tol, self.floor or 0.0)
+            closed = self.gap is not None and self.gap + self.error <= max(tol, self.floor or 0.0)
             return Status.OPTIMAL if closed else Status.APPROXIMATE
         return Status.NOT_SEPARABLE if self.upper and self.upper.hulls_meet else Status.UNDECIDED
 
@@ -99,8 +118,8 @@ def relative_gap(margin: float | None, upper_bound: float | None) -> float | Non
     return None if margin is None or not upper_bound else max(upper_bound - margin, 0.0) / upper_bound
 
 
-def lower_bound(problem: Problem, w: Floats, b: float) -> LowerBound:
-    """The margin of a hyperplane with w ≠ 0, as given, on every row."""
+def lower_bound(problem: Problem, w: Floats, b: float, tol: float = 0.0) -> LowerBound:
+    """The margin of a hyperplane with w ≠ 0, as given, on every row, with an error well within `tol`."""
     unit = power_of_two(float(np.abs(w).max())) * power_of_two(problem.rows.magnitude)
     if not 1e-9 < unit < 1e9:  # a hyperplane comes at any scale, and its scores must stay in range
         exponent = math.frexp(np.abs(w).max())[1] + math.frexp(problem.rows.magnitude)[1] // 2
@@ -116,28 +135,39 @@ def lower_bound(problem: Problem, w: Floats, b: float) -> LowerBound:
     if least <= 2 * doubt:
         unsure |= np.abs(scores) <= 2 * doubt
     near = np.flatnonzero(unsure)
-    magnitude, allowance = np.empty((2, len(near)))
-    for part in blocks(len(near), problem.rows.row_entries, max(2**16, 4 * len(w))):
-        products = accurate_dot(problem.rows.take(near[part]), w, b)
-        scores[near[part]] = problem.y[near[part]] * products.value
-        magnitude[part] = products.magnitude
-        allowance[part] = SEPARATION_ROUNDING * products.magnitude + products.error
+    rows, magnitude, error = problem.rows, np.empty(len(near)), math.inf
+    parts = blocks(len(near), rows.row_entries, max(2**16, 4 * len(w)))
+    if tol and least > 2 * doubt and len(near) * rows.row_entries > FEW_ENTRIES:
+        for part in parts:
+            magnitude[part] = absolute(rows.take(near[part])) @ np.abs(w) + abs(b)
+        error = (rows.row_entries + 4) * EPS / 2 * float(magnitude.max()) / least
+    offenders = near[:0]
+    if not error <= PLAIN_SHARE * min(tol, DEFAULT_TOL):
+        allowance, error = np.empty(len(near)), 0.0
+        for part in parts:
+            products = accurate_dot(rows.take(near[part]), w, b)
+            scores[near[part]] = problem.y[near[part]] * products.value
+            magnitude[part] = products.magnitude
+            allowance[part] = SEPARATION_ROUNDING * products.magnitude + products.error
+        separated = scores > 0
+        separated[near] = scores[near] > allowance
+        least, offenders = float(scores.min()), np.flatnonzero(~separated)
 
-    separated = scores > 0
-    separated[near] = scores[near] > allowance
-    least = float(scores.min())
-    separates = bool(separated.all())
     # Only the rows that rounding could make the nearest have a say in the floor.
-    floor = (least - float((scores[near] - FLOOR_ROUNDING * magnitude).min())) / least if separates else 0.0
+    floor = 0.0 if len(offenders) else (least - float((scores[near] - FLOOR_ROUNDING * magnitude).min())) / least
     length = problem.length(w)
     scores /= length
-    return LowerBound(least / length, separates, floor, scores, np.flatnonzero(~separated))
+    return LowerBound(least / length, not len(offenders), floor, scores, offenders, error)
 
 
-def upper_bound(problem: Problem, indices: Indices, multipliers: Floats) -> UpperBound:
+def upper_bound(problem: Problem, indices: Indices, multipliers: Floats, tol: float = 0.0) -> UpperBound:
     """Half the distance between the hull points of multipliers ≥ 0 that `give_a_bound`."""
-    y, points = problem.y[indices], problem.rows.take(indices)
-    weights = multipliers / power_of_two(float(multipliers.max()))
+    y, weights = problem.y[indices], multipliers / power_of_two(float(multipliers.max()))
+    if tol and len(y) * problem.rows.row_entries > FEW_ENTRIES and problem.scale is None:
+        plain = _plain_upper_bound(problem, indices, weights)
+        if plain.error <= PLAIN_SHARE * min(tol, DEFAULT_TOL):
+            return plain
+    points = problem.rows.take(indices)
     if problem.formulation.intercept:
         # Normalising rounds the multipliers, so it is spared where the classes already weigh the same.
         if abs(weights @ y) > 1e-12 * weights.sum():
@@ -150,6 +180,21 @@ def upper_bound(problem: Problem, indices: Indices, multipliers: Floats) -> Uppe
     hulls_meet = bool((extent <= WITNESS_ROUNDING * difference.magnitude).all())
     scale = 1.0 if problem.scale is None else problem.scale
     return UpperBound(norm(extent / scale) / 2, hulls_meet, norm(WITNESS_ROUNDING * difference.spread / scale))
+
+
+def _plain_upper_bound(problem: Problem, indices: Indices, weights: Floats) -> UpperBound:
+    """In plain float64, with the error bounded through Σλ‖x‖ ≤ ‖λ‖·‖X‖."""
+    y, rows = problem.y[indices], problem.rows
+    weights = normalise(weights, y) / 2 if problem.formulation.intercept else weights / weights.sum()
+    half, square = np.zeros(rows.shape[1]), 0.0
+    for part in blocks(len(y), rows.row_entries, max(2**16, 4 * len(half))):
+        points = rows.take(indices[part])
+        half += (weights[part] * y[part]) @ points
+        square += float(np.vdot(*[points.data if rows.is_sparse else points] * 2))
+    margin, size = norm(half), norm(weights) * math.sqrt(square)
+    # Normalising and summing each err by at most one rounding a row.
+    error = (len(y) + 4) * EPS * size / margin if margin > 0 and 1e-200 < square < 1e200 else math.inf
+    return UpperBound(margin, False, 2 * WITNESS_ROUNDING * size, error)
 
 
 def hull_difference(points: Matrix, y: Floats, weights: Floats) -> HullDifference:

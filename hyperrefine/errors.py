@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The data, a hyperplane or an option cannot be used. The message says what to mend."""
 
 
+class NoRowsError(InputError):
+    """A file with no rows, which among several shards is no fault."""
+
+
 class OptionError(InputError):
     """An input error that an option can mend. The command line and Python spell that option differently."""
 

@@ -1,14 +1,13 @@
 """A scikit-learn classifier over `pairs`."""
 
 import warnings
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -16,7 +15,7 @@ from hyperrefine.arithmetic import Floats
 from hyperrefine.certificate import DEFAULT_TOL
 from hyperrefine.errors import InputError
 from hyperrefine.features import Features
-from hyperrefine.formulation import ClassWeight, Formulation
+from hyperrefine.formulation import ClassWeight
 from hyperrefine.labels import Labels, as_labels, plain_label
 from hyperrefine.multiclass import pairs
 from hyperrefine.prediction import class_scores
@@ -61,7 +60,11 @@ class MaxMarginClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         earlier = getattr(self, "model_", None) if self.warm_start else None
         X, targets = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite=False)
         check_classification_targets(targets)
-        classes, weights = self._weighted_classes(targets, sample_weight)
+        weights = None if sample_weight is None else as_weights(sample_weight, len(targets))
+        classes = np.unique(targets if weights is None else targets[weights > 0])
+        if len(classes) < 2:
+            found = f"there is only one class, {classes[0]}" if len(classes) else "every sample weight is zero"
+            raise InputError(f"it takes two or more classes, but {found}")
         model = pairs(
             X,
             targets,
@@ -69,6 +72,7 @@ class MaxMarginClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             classes=list(map(plain_label, as_labels(classes))),
             one_vs_rest=self.one_vs_rest and len(classes) > 2,
             C=self.C,
+            class_weight=self._class_weight(targets, weights),
             sample_weight=weights,
             intercept=self.fit_intercept,
             tol=self.tol,
@@ -78,7 +82,10 @@ class MaxMarginClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if result.w is None:
                 raise NotSeparableError(result)
             if result.status is not Status.OPTIMAL:
-                warnings.warn(f"float64 left a gap of {result.gap:.1e}; scale the features", ConvergenceWarning, 2)
+                warnings.warn(f"the solve left a gap of {result.gap:.1e}; scale the features", ConvergenceWarning, 2)
+        if hasattr(self, "feature_names_in_"):
+            record = {**model.data, "feature_names": self.feature_names_in_.tolist()}
+            model = replace(model, data=record, pairs=tuple(replace(result, data=record) for result in model.pairs))
         self.classes_, self.model_ = classes, model
         self._describe(model, targets)
         return self
@@ -101,23 +108,14 @@ class MaxMarginClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.sparse = True
         return tags
 
-    def _weighted_classes(self, y: NDArray[Any], sample_weight: ArrayLike | None) -> tuple[NDArray[Any], Floats | None]:
-        """The classes that have any weight, and each row's weight. As in SVC, `balanced` is over all the classes."""
-        weights = None if sample_weight is None else as_weights(sample_weight, len(y))
-        used = np.ones(len(y), dtype=bool) if weights is None else weights > 0
-        if not used.any():
-            raise InputError("every sample weight is zero")
-        classes, codes = np.unique(y[used], return_inverse=True)
-        if len(classes) < 2:
-            raise InputError(f"it takes two or more classes, but there is only one class: {classes[0]}")
-        if self.class_weight is not None:
-            Formulation(self.C, self.class_weight).checked()
-            weights = np.ones(len(y)) if weights is None else weights.copy()
-            by_class = dict(self.class_weight) if isinstance(self.class_weight, Mapping) else self.class_weight
-            weights[used] *= compute_class_weight(by_class, classes=classes, y=y[used], sample_weight=weights[used])[
-                codes
-            ]
-        return classes, weights
+    def _class_weight(self, y: NDArray[Any], weights: Floats | None) -> ClassWeight:
+        """As in SVC, `balanced` is over all the classes at once."""
+        if not isinstance(self.class_weight, str) or self.class_weight != "balanced":
+            return self.class_weight
+        classes, codes = np.unique(as_labels(y), return_inverse=True)
+        totals = np.bincount(codes, weights)
+        share = totals.sum() / np.count_nonzero(totals)
+        return {plain_label(label): share / total for label, total in zip(classes, totals, strict=True) if total}
 
     def _describe(self, model: Pairs, y: NDArray[Any]) -> None:
         results = model.pairs

@@ -58,7 +58,7 @@ def _lower(problem: Problem, rounded: LowerBound, w: Floats, b: float) -> LowerB
     least = scores.min()
     distance = _root(least**2 / _square(problem, w), upward=least < 0)
     margin, offenders = -distance if least < 0 else distance, np.flatnonzero(scores <= 0)
-    return rounded._replace(margin=margin, separates=least > 0, offenders=offenders)
+    return rounded._replace(margin=margin, separates=least > 0, offenders=offenders, error=0.0)
 
 
 def _upper(problem: Problem, rounded: UpperBound, indices: Indices, multipliers: Floats) -> UpperBound:
@@ -67,7 +67,7 @@ def _upper(problem: Problem, rounded: UpperBound, indices: Indices, multipliers:
         positive = problem.y[indices] > 0
         weights = np.where(positive, weights * weights[~positive].sum(), weights * weights[positive].sum())
     square = _combined_square(problem, indices, weights) / weights.sum() ** 2
-    return rounded._replace(margin=_root(square, upward=True))
+    return rounded._replace(margin=_root(square, upward=True), error=0.0)
 
 
 def _scores(problem: Problem, w: Floats, b: float) -> Exact:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyperrefine.arithmetic import Indices, as_dense
-from hyperrefine.errors import InputError
+from hyperrefine.errors import InputError, NoRowsError
 from hyperrefine.labels import refuse_masked
 from hyperrefine.rows import Rows, blocks
 from hyperrefine.rows.dense import DenseRows
@@ -66,7 +66,8 @@ def check_form(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     if dtype.kind not in "biuf":
         raise InputError(f"the features must be real numbers, not {dtype}")
     if len(shape) < 2 or 0 in shape:
-        raise InputError(f"the features must have shape (rows, features), but have shape {shape}")
+        kind = NoRowsError if len(shape) > 1 and not shape[0] else InputError
+        raise kind(f"the features must have shape (rows, features), but have shape {shape}")
     if (width := math.prod(shape[1:])) > MOST_FEATURES:
         raise InputError(f"there are {width:,} features, and the most that w may have is {MOST_FEATURES:,}")
 

@@ -24,7 +24,7 @@ class Formulation(NamedTuple):
     def checked(self) -> "Formulation":
         """With plain values, labels as text, and None for an infinite C."""
         C = None if self.C is None or math.inf == self.C else _positive("C", self.C)
-        weights = self.class_weight
+        weights = {} if isinstance(self.class_weight, str) and self.class_weight == "none" else self.class_weight
         if isinstance(weights, Mapping):
             weights = {str(key): _positive(f"the weight of class {key!r}", value) for key, value in weights.items()}
         elif weights is not None and not (isinstance(weights, str) and weights == "balanced"):

@@ -50,7 +50,7 @@ def pairs(
     clock = make_settings(Status.OPTIMAL, tol, time_limit, None, {}).clock
     data = ClassData(X, y, sample_weight)
     formulation = data.spelled(Formulation(C, class_weight, intercept, standardize).checked())
-    model = Pairs((), data.classes(classes), one_vs_rest, data.record)
+    model = Pairs((), data.classes(classes), bool(one_vs_rest), data.record, formulation)
     if len(model.classes) ** (2 - one_vs_rest) > 2 * MOST_RESULTS:
         raise InputError(f"there are {len(model.classes):,} different labels, too many to be classes")
     if init is not None and not isinstance(init, Pairs):
@@ -105,6 +105,7 @@ class ClassData:
             raise InputError(f"there are {count:,} rows of features but {len(self._labels):,} labels")
         self._weights = None if sample_weight is None else as_weights(sample_weight, count)
         self.record: dict[str, Any] = {"shape": list(self.rows.shape), "feature_names": self._names}
+        self.record |= {} if sample_weight is None else {"weighted": True}
 
     def classes(self, wanted: Sequence[Label] | None) -> tuple[Label, ...]:
         """The wanted classes as the data spells them, or else all that have any weight."""

@@ -77,6 +77,7 @@ class Pairs:
     classes: tuple[Label, ...]
     one_vs_rest: bool = False
     data: Mapping[str, Any] = field(default_factory=dict)
+    formulation: Formulation = field(default_factory=Formulation)
 
     @property
     def wanted(self) -> list[Labels]:
@@ -88,13 +89,6 @@ class Pairs:
     @property
     def complete(self) -> bool:
         return [result.labels for result in self.pairs] == self.wanted
-
-    @property
-    def formulation(self) -> Formulation:
-        """That of its results, with the class weights of them all."""
-        posed = [result.formulation for result in self.pairs] or [Formulation()]
-        weights = {k: v for one in posed if isinstance(one.class_weight, Mapping) for k, v in one.class_weight.items()}
-        return posed[0]._replace(class_weight=weights or posed[0].class_weight)
 
     def cells(self) -> dict[tuple[int, int], Result]:
         """Each result by the positions of its classes, both ways round. Against the rest there is one row."""

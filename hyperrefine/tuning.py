@@ -18,7 +18,7 @@ from hyperrefine.formulation import ClassWeight, Formulation
 from hyperrefine.labels import Label
 from hyperrefine.parallel import in_threads
 from hyperrefine.problem import Problem
-from hyperrefine.result import Result
+from hyperrefine.result import Result, Status
 from hyperrefine.rows.stored import StoredRows
 
 DEFAULT_GRID = (1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3)
@@ -48,7 +48,7 @@ def tune(
     """
     check_tol(tol)
     folds, seed = check_count("number of folds", folds, 2), check_count("seed", seed, 0)
-    values = sorted({Formulation(C).checked().C or 0.0 for C in grid})
+    values = sorted({Formulation(C).checked().C or 0.0 for C in np.ravel(grid).tolist()})
     if not values or not values[0]:
         raise InputError("the grid must be one or more finite values of C")
     formulation = Formulation(1.0, class_weight, intercept, standardize).checked()
@@ -82,7 +82,9 @@ def tune(
     best = next(k for k, row in enumerate(table) if row["score"] >= max(row["score"] for row in table) - 1e-12)
     result = refine(problem, init=by_fold[0][best][0], tol=tol, **formulation._replace(C=values[best])._asdict())
     about = {"command": "tune", "tuning": {"folds": folds, "seed": seed, "table": table}}
-    return replace(result, solver={**result.solver, **about})
+    open_gaps = [fit.gap or 0.0 for fits in by_fold.values() for fit, _ in fits if fit.status is not Status.OPTIMAL]
+    note = f"{len(open_gaps)} of the folds' fits stopped short, with gaps up to {max(open_gaps, default=0):.1e}."
+    return replace(result, solver={**result.solver, **about}, notes=(note,) if open_gaps else ())
 
 
 def stratified(problem: Problem, folds: int, seed: int) -> Indices:

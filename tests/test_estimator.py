@@ -62,3 +62,10 @@ def test_a_warm_start_saves_iterations(digits):
     model = MaxMarginClassifier(warm_start=True)
     cold = model.fit(*digits).n_iter_
     assert model.fit(*digits).n_iter_ < cold / 2
+
+
+def test_the_model_can_be_verified_and_knows_its_columns():
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    estimator = MaxMarginClassifier(C=1, class_weight="balanced").fit(X[20:], y[20:])
+    assert hyperrefine.verify(X[20:], y[20:], estimator.model_)
+    assert hyperrefine.predict(X.iloc[:, ::-1], estimator.model_).tolist() == estimator.predict(X).tolist()

@@ -81,3 +81,9 @@ def test_ctrl_c_keeps_the_finished_results(run, iris, monkeypatch):
     assert run("predict", iris, "model.json").refused("1 of its 3")
     resumed = run("pairs", iris, "--init", "model.json")
     assert (resumed.code, [result["C"] for result in resumed.json["pairs"]]) == (0, [1, 1, 1])
+
+
+def test_an_unfinished_model_keeps_its_whole_problem(run, iris):
+    run("pairs", iris, "-C", 1, "--class-weight", "virginica=10", "--time-limit", 0, "-o", "model.json")
+    last = run("pairs", iris, "--init", "model.json").json["pairs"][-1]
+    assert (last["C"], last["class_weight"]) == (1, {"virginica": 10})

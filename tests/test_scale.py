@@ -198,3 +198,29 @@ def test_a_scheduler_that_has_stopped(run, monkeypatch):
         assert run("refine", "data.npz", "--scheduler", f"tcp://127.0.0.1:{own.getsockname()[1]}").refused(
             "cannot reach"
         )
+
+
+def test_a_shard_of_one_class_does_not_choose_the_label_column(run):
+    Path("data").mkdir()
+    Path("data/0.csv").write_text("sex,age,sick\n0,1.5,0\n1,2.5,0\n")
+    Path("data/1.csv").write_text("sex,age,sick\n")
+    Path("data/2.csv").write_text("sex,age,sick\n0,7.5,1\n1,8.5,1\n")
+    assert run("refine", "data").refused("--label")
+    outcome = run("refine", "data", "--label", "sick", "-o", "data/h.json")
+    assert (outcome.code, "1.csv, which has no rows" in outcome.err) == (0, True)
+    assert run("predict", "data", "data/h.json", "-o", "data/labels.csv").refused("among the shards")
+    Path("data/3.dat").touch()
+    assert run("refine", "data").refused("3.dat")
+
+
+def test_hdf5_fill_values_are_no_data(run):
+    hdf5("source.h5", X, Y)
+    with h5py.File("virtual.h5", "w") as file:
+        layout = h5py.VirtualLayout(X.shape, X.dtype)
+        layout[:] = h5py.VirtualSource("source.h5", "X", X.shape)
+        file.create_virtual_dataset("X", layout)
+        file["y"] = Y
+    assert is_optimum(run("refine", "virtual.h5", *SMALL).json, HARD)
+    assert run("refine", "virtual.h5", "-o", "source.h5").refused("already uses")
+    Path("source.h5").unlink()
+    assert run("refine", "virtual.h5").refused("source.h5", "missing")

@@ -11,6 +11,7 @@ from sklearn.svm import SVC
 
 import hyperrefine
 from hyperrefine import InputError
+from hyperrefine.solver import span
 from tests import generated_soft
 from tests.conftest import DIGITS_MARGIN, EIGHT_B, EIGHT_W, EIGHT_X, EIGHT_Y
 
@@ -188,7 +189,8 @@ def test_pegasos_is_seeded_and_honest(form):
     one, again, other = (hyperrefine.solve_direct(form(X), y, C=0.5, solver="pegasos", seed=s) for s in (1, 1, 2))
     assert one.w.tolist() == again.w.tolist() != other.w.tolist()
     assert one.status == "approximate"
-    assert 0.5 * best < one.dual_objective < best < one.objective < 1.1 * best
+    assert one.dual_objective == pytest.approx(best)
+    assert best < one.objective < 1.1 * best
     assert not hyperrefine.verify(X, y, one).faults
 
 
@@ -232,3 +234,23 @@ def test_verify_trusts_nothing_in_a_soft_result():
 def test_bad_options_say_what_is_wrong(keywords, message):
     with pytest.raises(InputError, match=message):
         hyperrefine.refine(EIGHT_X, EIGHT_Y, **keywords)
+
+
+@pytest.mark.parametrize("shape", [(100, 2500), (1200, 3000)])
+@pytest.mark.parametrize("C", [1, None])
+def test_one_large_column_among_many_small_ones(shape, C):
+    X, y = text(*shape)
+    X = sparse.hstack([X, np.random.default_rng(0).lognormal(11, 1, (len(y), 1)).round()], format="csr")
+    assert hyperrefine.refine(X if len(y) > 100 else X.toarray(), y, C=C).status == "optimal"
+
+
+@pytest.mark.parametrize("options", [{}, {"C": 1e-3}, {"intercept": False}, {"C": 1, "standardize": True}])
+@pytest.mark.parametrize("centred", [False, True])
+def test_wide_rows_have_the_same_optimum_in_their_span(options, centred, monkeypatch):
+    X, y, rng = noisy(6, n=60, d=3000)
+    X = X - X.mean(axis=0) if centred else X + 0.5
+    result = hyperrefine.refine(X, y, init=(rng.standard_normal(3000), 0.0), **options)
+    monkeypatch.setattr(span, "MOST_ROWS", 0)
+    expected = hyperrefine.refine(X, y, **options)
+    assert result.status == expected.status == "optimal"
+    assert [*result.w, result.b] == pytest.approx([*expected.w, expected.b], abs=1e-9)

@@ -11,7 +11,7 @@ from hyperrefine.cli.options import Shared
 from hyperrefine.cli.progress import counting
 from hyperrefine.errors import InputError
 from hyperrefine.formats.dataset import Dataset, load_dataset
-from hyperrefine.formats.reading import Model, Request, as_flags
+from hyperrefine.formats.reading import NO_WEIGHTS, Model, ReadOptions, Request, as_flags
 from hyperrefine.formats.result_file import loads
 from hyperrefine.formats.source import Source
 from hyperrefine.formulation import Formulation
@@ -79,13 +79,13 @@ def opening(
         watch = None if quiet else stack.enter_context(counting("scanned blocks"))
         request = Request(shared.reading, Scanning(shared.memory, source.cluster, watch), _model(earlier), predicting)
         record = {} if earlier is None else earlier.data
-        if not isinstance(recorded := record.get("options") or {}, dict):
+        if not isinstance(recorded := record.get("options", {}), dict):
             raise InputError("the result's data.options must be an object")
         same_file = source.is_recorded_in(record)
         posed, reused = Formulation(), {}
         if same_file and earlier is not None:
             _check_shards(source, record)
-            request = request._replace(options=shared.reading.completed_by(recorded))
+            request = request._replace(options=_reading_again(shared.reading, record, predicting=predicting))
             reused = {key: value for key, value in request.options.given().items() if key not in shared.reading.given()}
         # A result from Python names no file, so its problem goes with it to any.
         if earlier is not None and not predicting and (same_file or "fingerprint" not in record):
@@ -95,6 +95,15 @@ def opening(
         dataset = load_dataset(source, request)
         overridden = any(dataset.record["options"][key] != recorded.get(key) for key in shared.reading.given())
         remarks = (f"Reusing {as_flags(reused)} from the result.",) if reused else ()
+        if (
+            earlier
+            and not predicting
+            and (left := posed.given().keys() ^ earlier.formulation.given().keys()) - shared.posing.keys()
+        ):
+            flags = as_flags({key: earlier.formulation.given()[key] for key in sorted(left - shared.posing.keys())})
+            dataset = dataset._replace(
+                notes=(*dataset.notes, f"The result is for another file, so its {flags} is not reused.")
+            )
         yield Opened(dataset, formulation, same_file, overridden, remarks)
 
 
@@ -111,7 +120,7 @@ def match(opened: Opened, earlier: Result, problem: Problem | None, record: Mapp
         is_own = opened.same_file
     else:
         is_own = not differing & {"shape", "feature_names", "found_in", "labels", "labels_fingerprint", "weighted"}
-        is_own &= dataset.options.sample_weight == (record.get("options") or {}).get("sample_weight")
+        is_own &= "options" not in record or dataset.options.sample_weight == record["options"].get("sample_weight")
 
     faults = []
     if opened.same_file and ("fingerprint" in differing or (is_own and "labels_fingerprint" in differing)):
@@ -144,13 +153,37 @@ def _model(earlier: Result | Pairs | None) -> Model | None:
         return None
     results = earlier.pairs if isinstance(earlier, Pairs) else (earlier,)
     width = next((len(result.w) for result in results if result.w is not None), 1)
-    names = earlier.data.get("feature_names") or earlier.data.get("list_columns")
-    label, base = earlier.data.get("label_column"), earlier.data.get("index_base")
-    names = list(map(str, names)) if isinstance(names, list) else None
-    classes = earlier.classes if isinstance(earlier, Pairs) else earlier.labels or ()
+    record = earlier.data
+
+    def stated(key: str, kind: type) -> Any:
+        return record[key] if isinstance(record.get(key), kind) else None
+
     return Model(
-        width, names, label if isinstance(label, str) else None, int(base) if base in (0, 1) else None, classes
+        width,
+        stated("feature_names", list) and list(map(str, record["feature_names"])),
+        earlier.classes if isinstance(earlier, Pairs) else earlier.labels or (),
+        ReadOptions().completed_by(stated("options", dict) or {}),
+        stated("label_column", str),
+        stated("columns", int),
+        stated("index_base", int) if record.get("index_base") in (0, 1) else None,
+        "fingerprint" in record,
     )
+
+
+def _reading_again(given: ReadOptions, record: Mapping[str, Any], *, predicting: bool) -> ReadOptions:
+    """The options for a result's own file."""
+    recorded = record.get("options") or {}
+    options = given.completed_by(recorded)
+    if options.labels and not given.labels:
+        if predicting and Source(options.labels).location is None:
+            options = options._replace(labels=None)
+        elif options.labels == "-":
+            raise InputError("the result's labels came through a pipe; give them again with --labels")
+    weights = recorded.get("sample_weight", NO_WEIGHTS)
+    is_unused_column = weights not in (NO_WEIGHTS, options.sample_weight) and "label_column" in record
+    if is_unused_column and not options.columns:  # it does not become a feature
+        options = options._replace(drop=[*(options.drop or ()), weights])
+    return options
 
 
 def _check_shards(source: Source, record: Mapping[str, Any]) -> None:

@@ -122,7 +122,7 @@ def _gather(given: dict[str, Any]) -> Shared:
 
 def _class_weight(text: str) -> ClassWeight:
     if text.lower() in ("balanced", "none"):
-        return "balanced" if text.lower() == "balanced" else {}
+        return text.lower()
     try:
         items = [item.rpartition("=" if "=" in item else ":")[::2] for item in text.split(",")]
         if all(label for label, _ in items) and len(dict(items)) == len(items):

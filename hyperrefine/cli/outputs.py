@@ -39,16 +39,15 @@ def checked(path: Path | None, *others: str | Path | None) -> Path | None:
 
 
 def protect(path: Path | None, *others: str | Path | None) -> None:
-    if path is None or not path.exists():
-        files = list(filter(None, others))
-    else:  # it may be one of an input's shards
-        files = [
-            part.path or "-"
-            for name in filter(None, others)
-            for part in Source(str(name)).shards or [Source(str(name))]
-        ]
-    if path and any(would_replace(path, other) for other in files):
+    if path and _is_in_use(path, *others):
         raise InputError(f"cannot write {path}: this command already uses that file")
+    if path and any(Source(str(name)).would_take_in(path) for name in filter(None, others)):
+        raise InputError(f"cannot write {path}: it would lie among the shards, and be taken for one")
+
+
+def _is_in_use(path: Path, *others: str | Path | None) -> bool:
+    sources = [Source(str(name)) for name in filter(None, others)]
+    return any(would_replace(path, part.path or "-") for source in sources for part in source.shards or [source])
 
 
 def write(text: str, output: Path | None) -> None:
@@ -63,8 +62,9 @@ def write(text: str, output: Path | None) -> None:
 class Checkpoint:
     """The best hyperplane of a long solve, kept beside its output until that is written. It claims no status."""
 
-    def __init__(self, output: Path | None, about: Result) -> None:
-        self._path = None if output is None or is_stream(output) else output.with_name(output.name + ".partial")
+    def __init__(self, output: Path | None, about: Result, *others: str | Path | None) -> None:
+        path = None if output is None or is_stream(output) else output.with_name(output.name + ".partial")
+        self._path = None if path is None or _is_in_use(path, *others) else path
         self._about, self._due = about, time.monotonic() + CHECKPOINT_SECONDS
         self._is_written = False
         self.listeners: list[Callable[[Progress], None]] = [self._save] if self._path else []

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from hyperrefine.cli.messages import say
 from hyperrefine.formats.files import explaining, is_stream
+from hyperrefine.result import Result
 from hyperrefine.solver.settings import Progress
 
 Listener = Callable[[Progress], None]
@@ -40,11 +41,13 @@ class Watcher:
 
 
 @contextmanager
-def watching(trace: Path | None, quiet: bool, others: list[Listener], *, is_soft: bool) -> Iterator[Watcher]:
+def watching(
+    trace: Path | None, quiet: bool, others: list[Listener], start: Result | None, *, is_soft: bool
+) -> Iterator[Watcher]:
     columns = (("iteration", "d", 9), *(SOFT_COLUMNS if is_soft else HARD_COLUMNS), ("seconds", ".3f", 8))
     headings = " ".join(field.replace("_", " ").rjust(width) for field, _, width in columns)
     with ExitStack() as stack:
-        listeners = [*others, stack.enter_context(_tracing(trace))] if trace else [*others]
+        listeners = [*others, stack.enter_context(_tracing(trace, start))] if trace else [*others]
         if not quiet and sys.stderr.isatty():
             from hyperrefine.cli.live import live_table  # Rich is slow to import
 
@@ -83,7 +86,7 @@ def _as_line(columns: Columns, progress: Progress) -> str:
 
 
 @contextmanager
-def _tracing(path: Path) -> Iterator[Listener]:
+def _tracing(path: Path, start: Result | None) -> Iterator[Listener]:
     """The file is opened at the first iteration, so that input refused before then leaves an old trace whole."""
     started = False
 
@@ -99,6 +102,8 @@ def _tracing(path: Path) -> Iterator[Listener]:
             line |= {"objective": progress.objective, "dual_objective": progress.dual_objective}
         if progress.w is not None and len(progress.w) == 2:  # for `plot`
             line |= {"w": progress.w.tolist(), "b": progress.b}
+        if not started and start and start.w is not None and len(start.w) == 2:
+            line["start"] = {"w": start.w.tolist(), "b": start.b}
         write(json.dumps(line) + "\n")
 
     yield record

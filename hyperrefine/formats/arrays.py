@@ -19,7 +19,10 @@ LABEL_WORDS = {"y", "target", "targets", "label", "labels"}
 def read_arrays(
     shapes: Shapes, read: Callable[[str], NDArray[Any]], read_features: Callable[[str], Any], request: Request
 ) -> Content:
-    options = request.options
+    options, earlier = request.options, request.model.options if request.model and request.predicting else None
+    if earlier and earlier.x_key in shapes and not (options.x_key or options.split):  # the model's own kind of features
+        y_key = options.y_key or (earlier.y_key if earlier.y_key in shapes and not options.labels else None)
+        request = request._replace(options=options._replace(x_key=earlier.x_key, y_key=y_key))
     named = None if options.sample_weight in (None, NO_WEIGHTS) else str(options.sample_weight).strip("/")
     if named is not None and named not in shapes:
         raise InputError(f"there is no array {named}; {_inventory(shapes)}")

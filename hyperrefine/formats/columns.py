@@ -1,20 +1,20 @@
 """Which column of a table holds the labels, which the weights, and which are features."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
-from hyperrefine.formats.reading import NO_WEIGHTS, WEIGHTS_NAME, Model, Request
+from hyperrefine.formats.reading import COLUMN_OPTIONS, NO_WEIGHTS, WEIGHTS_NAME, Model, Request
 from hyperrefine.labels import find_label, listing
 
 LABEL_NAMES = ("label", "class", "target", "labels")
 # A column of whole numbers with more values than this is not taken for the labels unless it is named so.
 MOST_CLASSES = 20
 
-_ROW_NAME = re.compile(r"(.*[ _.])?id|index|idx|row[ _.]?(names?|number)?|unnamed: 0.*|__index_level_\d+__|#|no\.?")
+_ROW_NAME = re.compile(r"(.*[ _.])?id|index|idx|row[ _.]?(names?|number)?|unnamed: 0.*|#|no\.?")
 
 # The distinct values of a column
 Distinct = Callable[[int], NDArray[Any]]
@@ -34,14 +34,25 @@ def column_name(names: list[str] | None, column: int) -> str:
 class Columns:
     """What the names and the options settle. `roles` settles the rest from the values of the `doubtful` columns."""
 
-    def __init__(self, names: list[str] | None, width: int, request: Request) -> None:
-        self._names, self._width, self._options = names, width, request.options
+    def __init__(self, names: list[str] | None, width: int, request: Request, index: Collection[int] = ()) -> None:
+        """The `index` columns are a frame's, and have no role unless their names or the options give them one."""
+        self._names, self._width, self._is_shard = names, width, request.is_shard
         self._lowered = [name.lower() for name in names or [""] * width]
         self._model = request.model if request.predicting else None
         options, self._notes = request.options, list[str]()
+        if self._model and not names and self._model.columns == width:  # it is laid out as the model's own table was
+            options = options.completed_by(
+                {k: v for k, v in self._model.options.given().items() if k in COLUMN_OPTIONS}
+            )
+            options = options._replace(label=options.label or (None if options.labels else self._model.label_column))
+        self._options, self._is_told = options, request.options.label is not None
         self.weights, unused = self._weights()
         self.picked = [self.find(name) for name in options.columns or ()] or self._by_name(self._model)
         dropped = {self.find(name) for name in options.drop or ()} | (unused - set(self.picked))
+        given = {*self.picked, *dropped, *([] if options.label is None else [self.find(options.label)])}
+        unused = {j for j in index if j not in given and self._lowered[j] not in LABEL_NAMES}
+        self._notes += [f"Left out {self.name(j)}, the frame's index." for j in sorted(unused)]
+        dropped |= unused
         self.features = self.picked or [j for j in range(width) if j not in dropped]
         self._suspects = [] if self.picked else [j for j in self.features if self._may_number_rows(j)]
         self.candidates = [] if options.labels else self._label_candidates(dropped | set(self.picked))
@@ -58,6 +69,8 @@ class Columns:
             label = self._choose_label(
                 [j for j in self.candidates if j not in counters] or self.candidates, distinct, rows
             )
+        if label is not None and self._model and not self._names and not self._is_told:
+            self._check_classes(label, distinct(label))
         if not (features := [j for j in features if j != label]):
             raise InputError("it has no feature columns")
         notes = [f"Left out {self.name(j)}, which numbers the rows." for j in counters if j != label]
@@ -89,7 +102,7 @@ class Columns:
 
     def _weights(self) -> tuple[int | None, set[int]]:
         """The column of weights, and the columns that are no features on that account."""
-        option, named = self._options.sample_weight, self._matches(WEIGHTS_NAME)
+        option, named = self._options.sample_weight, self._matches(WEIGHTS_NAME) + self._matches(WEIGHTS_NAME + "s")
         named = [
             j for j in named if j not in map(self.find, [*(self._options.columns or ()), *(self._options.drop or ())])
         ]
@@ -124,8 +137,6 @@ class Columns:
             raise self._ask_for_label(named)
         if named or (self._model and self.picked):
             return named
-        if recorded and recorded.isdecimal() and not self._names and 0 < int(recorded) <= self._width:
-            return [int(recorded) - 1]
         left = [j for j in range(self._width) if j not in excluded]
         inner = [j for j in left if not self._may_number_rows(j)]
         return sorted({*inner[:1], *inner[-1:], *(j for j in left if self._lowered[j] == "y")})
@@ -144,23 +155,32 @@ class Columns:
         values, most, classes = {j: distinct(j) for j in candidates}, max(rows // 2, 2), self._options.classes
 
         def can_be_labels(some: NDArray[Any]) -> bool:
+            discrete = some.dtype.kind != "f" or not (some % 1).any()
+            if self._is_shard:  # it may hold any share of the classes, down to one
+                return len(some) <= 2 or (discrete and len(some) <= MOST_CLASSES)
             if classes:
                 return len(some) <= most and all(find_label(some, label) is not None for label in classes)
-            discrete = some.dtype.kind != "f" or not (some % 1).any()
             return len(some) == 2 or (discrete and 2 < len(some) <= min(most, MOST_CLASSES))
 
-        def are_known(some: NDArray[Any]) -> bool:
-            known = self._model.classes if self._model else ()
-            return len(some) == sum(label is not None and find_label(some, label) is not None for label in known)
-
-        possible = [j for j in candidates if are_known(values[j])] or [
-            j for j in candidates if can_be_labels(values[j])
-        ]
+        known = [j for j in candidates if self._known(values[j]) == len(values[j])]
+        possible = known or [j for j in candidates if can_be_labels(values[j])]
         # A last column that is constant is better reported as one class than asked about.
         found = possible or [j for j in candidates[-1:] if len(values[j]) == 1]
         if len(found) != 1:
             raise self._ask_for_label(found)
         return found[0]
+
+    def _check_classes(self, column: int, values: NDArray[Any]) -> None:
+        """Nothing but its values shows that an unnamed column of rows to predict is no feature."""
+        if self._model and self._model.classes and not self._known(values) and values.dtype.kind != "U":
+            raise InputError(
+                f"{self.name(column)} holds none of the result's classes; give --label, --drop or --columns"
+            )
+
+    def _known(self, values: NDArray[Any]) -> int:
+        """How many of these distinct values are classes of the model."""
+        classes = self._model.classes if self._model else ()
+        return sum(label is not None and find_label(values, label) is not None for label in classes)
 
     def _ask_for_label(self, candidates: list[int]) -> InputError:
         cause = " or ".join(map(self.name, candidates)) or "no column looks as if it"
@@ -175,4 +195,4 @@ class Columns:
         if values.dtype.kind == "f" and (values % 1).any():
             return False
         name = self._lowered[column]
-        return name in ("", "id") or name.startswith(("unnamed", "__index")) or len(values) == rows
+        return name in ("", "id") or name.startswith("unnamed") or len(values) == rows

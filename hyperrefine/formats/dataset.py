@@ -31,6 +31,7 @@ class Dataset(NamedTuple):
     found_in: str
     notes: tuple[str, ...]
     stamps: list[Stamp]
+    other_files: tuple[str | None, ...]  # that it was read from
 
     def check_unchanged(self) -> None:
         """A result must be for the files as they now are, even if their rows were kept in memory."""
@@ -77,6 +78,9 @@ def load_dataset(source: Source, request: Request) -> Dataset:
             y = read_label_shards(labels.shards, options.encoding, counts or [rows.shape[0]])
         else:
             y = read_labels(labels, options.encoding, rows.shape[0])
+            with labels.naming():
+                if len(y := as_labels(y)) != rows.shape[0]:
+                    raise InputError(f"it has {len(y):,} labels, but {source.name} has {rows.shape[0]:,} rows")
         fingerprints["labels_fingerprint"] = labels.fingerprint
         options = options._replace(labels=labels.location or "-")
     with source.naming():
@@ -100,14 +104,25 @@ def load_dataset(source: Source, request: Request) -> Dataset:
     optional = {
         "weighted": None if weights is None else True,
         "label_column": content.label_column,
-        "list_columns": content.list_columns,
+        "columns": content.columns,
         "index_base": content.index_base,
         "shards": [[shard.path and shard.path.name, n] for shard, n in zip(source.shards, counts, strict=True)] or None,
     }
     record |= {name: value for name, value in optional.items() if value is not None}
     found_in = [f"{len(counts):,} shards"] * bool(counts) + [content.source]
     found_in += [f"weights in {content.weights_source}"] * (weights is not None)
-    return Dataset(source, options, rows, y, weights, record, ", ".join(found_in), content.notes, stamps)
+    return Dataset(
+        source,
+        options,
+        rows,
+        y,
+        weights,
+        record,
+        ", ".join(found_in),
+        content.notes,
+        stamps,
+        (options.labels, *content.linked),
+    )
 
 
 def _check_options(options: ReadOptions) -> None:

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import IO, Any
 
 import h5py
@@ -15,27 +16,52 @@ from hyperrefine.formats.in_place import InPlace, Mapped, Stamp, check_fits
 from hyperrefine.formats.reading import Content, Request
 from hyperrefine.rows.block import Block
 
-# No filter shrinks real data by more than this, so an array that is stored in less was never written.
-MOST_COMPRESSION = 10_000
-
 
 def read_hdf5(file: IO[bytes], request: Request) -> Content:
     # Opened by name where it has one, a file can follow its links to the files beside it.
     with _explaining(), h5py.File(request.path or file, "r") as root:
+        linked: list[str] = []
+
+        def opened(name: str) -> Any:
+            linked.extend(_sources(root[name]))
+            return root[name]
+
         shapes = dict(_shapes([root], ""))
-        return read_arrays(shapes, lambda name: _read(root[name]), lambda name: _features(root, name, request), request)
+        content = read_arrays(
+            shapes, lambda name: _read(opened(name)), lambda name: _features(opened(name), request), request
+        )
+        return content._replace(linked=tuple(linked))
 
 
-def _features(root: Any, name: str, request: Request) -> NDArray[Any] | InPlace:
-    dataset, size = root[name], request.scanning.block_bytes
+def _sources(dataset: Any) -> list[str]:
+    """The files that hold an array. HDF5 gives a fill value for whatever they lack, which must not pass for data."""
+    name, folder = dataset.name.strip("/"), Path(dataset.file.filename).parent
+    if not dataset.is_virtual:
+        expected = math.prod(-(-n // chunk) for n, chunk in zip(dataset.shape, dataset.chunks or (), strict=False))
+        if (
+            (dataset.id.get_num_chunks() < expected)
+            if dataset.chunks
+            else dataset.size and not dataset.id.get_storage_size()
+        ):
+            raise InputError(f"the array {name} has shape {_shape(dataset)}, but not all of it was ever written")
+        return [dataset.file.filename]
+    paths = [dataset.file.filename]
+    for _, file_name, source_name, _ in dataset.virtual_sources():
+        path = next((path for path in (folder / file_name, Path(file_name)) if path.is_file()), None)
+        with h5py.File(path, "r") if path else nullcontext(dataset.file if file_name == "." else ()) as holder:
+            if source_name not in holder:
+                raise InputError(f"the array {name} is made up of {source_name} in {file_name}, which is missing")
+        paths += [str(path)] * bool(path)
+    return paths
+
+
+def _features(dataset: Any, request: Request) -> NDArray[Any] | InPlace:
+    size = request.scanning.block_bytes
     if not request.path or not request.leaves_in_place(math.prod(dataset.shape) * dataset.dtype.itemsize):
         return _read(dataset)
     stamp, shape = Stamp.of(dataset.file.filename), _shape(dataset)
     if (offset := dataset.id.get_offset()) is not None and dataset.id.get_storage_size() and _is_plain(dataset):
         return Mapped(stamp, offset, shape, dataset.dtype, "F" if _is_transposed(dataset) else "C").in_place(size)
-    stored = dataset.id.get_storage_size()
-    if not dataset.is_virtual and stored * MOST_COMPRESSION < math.prod(shape) * dataset.dtype.itemsize > 2**30:
-        raise InputError(f"the array {name} has shape {shape}, but only {stored:,} bytes of it were ever written")
     if dataset.chunks:  # a block of whole chunks unpacks each of them once
         height = dataset.chunks[-1 if _is_transposed(dataset) else 0] * math.prod(shape[1:]) * dataset.dtype.itemsize
         size = max(size // height, 1) * height if height <= 4 * size else size

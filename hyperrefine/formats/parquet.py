@@ -1,5 +1,6 @@
 """Parquet files with plain columns, list columns of embeddings, or both."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -8,7 +9,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperrefine.errors import InputError, needing
+from hyperrefine.errors import InputError, NoRowsError, needing
 from hyperrefine.features import check_form
 from hyperrefine.formats.columns import Columns
 from hyperrefine.formats.in_place import BYTES_PER_ROW, InPlace, Stamp, check_fits
@@ -32,48 +33,79 @@ class _Plan(NamedTuple):
     def width(self) -> int:
         return sum(length or 1 for length in self.lengths.values())
 
+    @property
+    def names(self) -> list[str]:
+        return [f"{name}[{k}]" if length else name for name, length in self.lengths.items() for k in range(length or 1)]
+
 
 def read_parquet(file: IO[bytes], request: Request) -> Content:
     with _explaining():
         parquet = _open(request.path or file)
         schema, count = parquet.schema_arrow, parquet.metadata.num_rows
-        if not count or len(set(schema.names)) < len(schema.names):
-            raise InputError("it has two columns of one name" if count else "it has no rows")
+        if not count:
+            raise NoRowsError("it has no rows")
+        if len(set(schema.names)) < len(schema.names):
+            raise InputError("it has two columns of one name")
         check_fits(count * BYTES_PER_ROW, f"it has {count:,} rows, which take")
 
         @cache
         def whole(j: int) -> Any:
             return parquet.read([schema.names[j]]).column(0)
 
-        columns = Columns(schema.names, len(schema.names), request)
+        model = request.model
+        if model and model.names and not set(model.names) <= set(schema.names):
+            stems = dict.fromkeys(re.sub(r"\[\d+\]$", "", name) for name in model.names)
+            request = request._replace(model=model._replace(names=list(stems)))
+        columns = Columns(schema.names, len(schema.names), request, _index(schema))
         lists = [j for j, field in enumerate(schema) if _is_list(field.type)]
         if request.options.label is None and len(columns.candidates) > 1:
             columns.candidates = [j for j in columns.candidates if j not in lists]
-        # pandas marks the columns that were a frame's index.
-        index = [name for name in (schema.pandas_metadata or {}).get("index_columns", ()) if isinstance(name, str)]
         roles = columns.roles(lambda j: _values(pc.unique(_decoded(whole(j)).drop_null())), count)
-        unused = [j for j in roles.features if schema.names[j] in index and not columns.picked]
-        names = [schema.names[j] for j in roles.features if j not in unused]
-        notes = (*roles.notes, *(f"Left out {columns.name(j)}, the frame's index." for j in unused))
+        names, notes = [schema.names[j] for j in roles.features], roles.notes
 
         y = weights = None
-        if roles.label is not None and not (request.predicting and whole(roles.label).null_count):
+        if roles.label is not None and request.predicting and whole(roles.label).null_count:
+            notes += (f"Left out {columns.name(roles.label)}, in which labels are missing.",)
+            roles = roles._replace(label=None)
+        if roles.label is not None:
             y = _values(_complete(whole(roles.label), schema.names[roles.label], 0))
         if roles.weights is not None:
             weights = _values(_complete(whole(roles.weights), schema.names[roles.weights], 0))
         plan = _plan(parquet, names, request.scanning.block_bytes // 4)
+        is_by_name = request.predicting and not request.options.columns
+        if (
+            is_by_name
+            and model
+            and model.names
+            and list(map(str.lower, model.names)) != list(map(str.lower, plan.names))
+        ):
+            raise InputError(f"its lists are not as long as the result's; their lengths are {plan.lengths}")
         X = _features(parquet, plan, request)
     return Content(
         X,
         y,
         "a table" if roles.label is None else f"labels in {columns.name(roles.label)}",
-        None if any(plan.lengths.values()) else names,
+        plan.names,
         notes,
         weights,
         None if roles.weights is None else columns.name(roles.weights),
         None if roles.label is None else columns.key(roles.label),
-        list_columns=names if any(plan.lengths.values()) else None,
     )
+
+
+def read_label_column(file: IO[bytes]) -> NDArray[Any]:
+    with _explaining():
+        table = _open(file).read()
+        columns = [j for j in range(table.num_columns) if j not in _index(table.schema)]
+        if len(columns) != 1:
+            raise InputError(f"it has {len(columns)} columns, where one of labels should be")
+        return _values(_complete(table.column(columns[0]), table.column_names[columns[0]], 0))
+
+
+def _index(schema: Any) -> list[int]:
+    """The columns that pandas marks as a frame's index."""
+    marked = (schema.pandas_metadata or {}).get("index_columns", ())
+    return [j for j, name in enumerate(schema.names) if name in marked]
 
 
 def _plan(parquet: Any, names: list[str], batch_bytes: int) -> _Plan:
@@ -185,16 +217,19 @@ def _values(column: Any) -> NDArray[Any]:
 
 
 def _decoded(column: Any) -> Any:
+    if isinstance(column.type, pa.BaseExtensionType):  # such as a tensor, which is stored as a list
+        return column.cast(column.type.storage_type)
     return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
 
 
 def _is_list(kind: Any) -> bool:
+    kind = getattr(kind, "storage_type", kind)
     return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
 
 
 def _open(source: str | IO[bytes]) -> Any:
     # Without a buffer, PyArrow reads a row group's whole column at once.
-    return pq.ParquetFile(source, buffer_size=2**18, pre_buffer=False)
+    return pq.ParquetFile(source, buffer_size=2**18, pre_buffer=False, page_checksum_verification=True)
 
 
 @contextmanager

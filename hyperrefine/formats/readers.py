@@ -37,7 +37,7 @@ def read_content(source: Source, request: Request) -> Content:
 
             refuse(_NOT_FOR_ARRAYS, "an HDF5 file")
             return read_hdf5(file, request)
-        if start.startswith(b"PAR1") and not start[4:5].decode("latin-1").isprintable():
+        if _is_parquet(start):
             from hyperrefine.formats.parquet import read_parquet
 
             refuse((*ARRAY_OPTIONS, "header", "index_base"), "a Parquet file")
@@ -59,4 +59,14 @@ def read_labels(source: Source, encoding: str | None, rows: int) -> NDArray[Any]
     from hyperrefine.formats.table import read_label_lines
 
     with source.reading() as (file, _):
-        return read_npy(file) if peek(file).startswith(_NPY) else read_label_lines(file, encoding, rows)
+        if peek(file).startswith(_NPY):
+            return read_npy(file)
+        if _is_parquet(peek(file)):
+            from hyperrefine.formats.parquet import read_label_column
+
+            return read_label_column(file)
+        return read_label_lines(file, encoding, rows)
+
+
+def _is_parquet(start: bytes) -> bool:
+    return start.startswith(b"PAR1") and not start[4:5].decode("latin-1").isprintable()  # or it is a column's name

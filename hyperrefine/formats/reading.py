@@ -41,8 +41,8 @@ class ReadOptions(NamedTuple):
                 raise InputError(f"the result records a reading option that makes no sense: {name} = {value!r}")
             if not any(rival in own for rival in (name, *_RIVALS.get(name, ()))):
                 reused[name] = value
-        if reused.get("labels") == "-":
-            raise InputError("the result's labels came through a pipe; give them again with --labels")
+        if own.get("x_key", recorded.get("x_key")) != recorded.get("x_key"):  # other rows have other labels
+            reused = {name: value for name, value in reused.items() if name not in ("y_key", "labels", "sample_weight")}
         return self._replace(**reused)
 
     def refuse(self, names: tuple[str, ...], kind: str) -> None:
@@ -56,9 +56,12 @@ class Model(NamedTuple):
 
     width: int
     names: list[str] | None
-    label_column: str | None
-    index_base: int | None
     classes: tuple[Label | None, ...]
+    options: ReadOptions
+    label_column: str | None
+    columns: int | None  # of its table, if that had no header
+    index_base: int | None
+    is_from_file: bool
 
 
 class Request(NamedTuple):
@@ -83,8 +86,9 @@ class Content(NamedTuple):
     weights: NDArray[Any] | None = None
     weights_source: str | None = None
     label_column: str | None = None
-    list_columns: list[str] | None = None  # the feature columns, where some hold many features each
     index_base: int | None = None
+    columns: int | None = None  # of a table with no header
+    linked: tuple[str, ...] = ()  # other files that the rows came from
 
 
 ARRAY_OPTIONS = ("split", "x_key", "y_key")

@@ -39,7 +39,9 @@ def dumps(result: Result | Pairs) -> str:
     if isinstance(result, Result):
         return dump_document(as_document(result))
     head = {"format": FORMAT, "classes": result.classes, "one_vs_rest": result.one_vs_rest, "complete": result.complete}
-    return dump_document(head | {"data": dict(result.data), "pairs": list(map(as_document, result.pairs))})
+    return dump_document(
+        head | result.formulation.given() | {"data": dict(result.data), "pairs": list(map(as_document, result.pairs))}
+    )
 
 
 def as_document(result: Result) -> dict[str, Any]:
@@ -101,7 +103,9 @@ def as_model(model: Hyperplane | Pairs) -> Result | Pairs:
         raise InputError('"pairs" must be a list of results, beside a list of "classes"')
     if not all(isinstance(label, int | float | str) for label in classes) or not 2 <= len(classes) == len(set(classes)):
         raise InputError('"classes" must be two or more different labels')
-    return Pairs(tuple(map(_from_document, results)), tuple(classes), bool(model.get("one_vs_rest")), data)
+    return Pairs(
+        tuple(map(_from_document, results)), tuple(classes), bool(model.get("one_vs_rest")), data, _formulation(model)
+    )
 
 
 def as_result(hyperplane: Hyperplane | Pairs) -> Result:
@@ -142,9 +146,8 @@ def _from_document(document: object) -> Result:
     if (w is None) != (b is None) or (w is None and status not in (Status.NOT_SEPARABLE, Status.UNDECIDED)):
         raise InputError(f'the hyperplane has no "{"w" if w is None else "b"}"')
     figures: dict[str, Any] = {name: field(name, _number, "a finite number") for name in {*FIGURES, *SOFT_FIGURES}}
-    switches: dict[str, Any] = {name: field(name, _switch, "true or false") for name in ("intercept", "standardize")}
     return Result(
-        formulation=Formulation().changed(field("C", _number, "a number"), document.get("class_weight"), **switches),
+        formulation=_formulation(document),
         scale=field("scale", _vector, "a list of finite numbers"),
         at_bound=field("support", _at_bound, 'an object whose "at_bound" is true or false for each row'),
         status=status,
@@ -181,10 +184,11 @@ def _number(value: ArrayLike) -> float:
     return float(number)
 
 
-def _switch(value: object) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise TypeError
-    return bool(value)
+def _formulation(document: Mapping[str, Any]) -> Formulation:
+    for name in ("intercept", "standardize"):
+        if not isinstance(document.get(name), bool | np.bool_ | None):
+            raise InputError(f'"{name}" must be true or false')
+    return Formulation().changed(*map(document.get, Formulation._fields))
 
 
 def _at_bound(support: Mapping[str, Any]) -> Mask | None:

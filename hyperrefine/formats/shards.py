@@ -1,12 +1,13 @@
 """Several files as one dataset."""
 
 import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperrefine.errors import InputError
+from hyperrefine.errors import InputError, NoRowsError
 from hyperrefine.features import check_form
 from hyperrefine.formats.in_place import InPlace
 from hyperrefine.formats.readers import read_content, read_labels
@@ -18,33 +19,39 @@ from hyperrefine.rows.block import Held
 
 def read_shards(shards: list[Source], request: Request) -> tuple[Content, list[int]]:
     """Their rows in order, and how many each has."""
-    gaps = _numbering_gaps(shards)
-    first = read_content(shards[0], request := request._replace(is_shard=True))
-    if first.label_column:  # one shard may hold one class, and so not show which column has the labels
-        request = request._replace(options=request.options._replace(label=first.label_column))
-    contents = [first, *(read_content(shard, request) for shard in shards[1:])]
-    parts = []
-    for shard, content in zip(shards, contents, strict=True):
-        with shard.naming():
-            parts.append(in_blocks(content.X, request))
-            _check_alike(content, parts[-1], first, parts[0], shards[0].name)
-    counts = [part.shape[0] for part in parts]
-    blocks = [block for part in parts for block in part.blocks]
-    X = InPlace(blocks, (sum(counts), parts[0].shape[1]), np.result_type(*(part.dtype for part in parts)))
-    y = None if first.y is None else _joined_labels(shards, [content.y for content in contents], counts)
-    weights = (
-        None
-        if first.weights is None
-        else _joined(shards, [np.ravel(c.weights) for c in contents if c.weights is not None], counts, "weights")
+    notes, request = _numbering_gaps(shards), _without_partitions(shards, request)._replace(is_shard=True)
+    contents: dict[Source, Content] = {}
+    for shard in shards:
+        try:
+            content = read_content(shard, request)
+            with shard.naming():
+                contents[shard] = content = content._replace(X=in_blocks(content.X, request))
+                _check_alike(content, *next(iter(contents.items())))
+        except NoRowsError:
+            notes.append(f"Left out {shard.name}, which has no rows.")
+    if not contents:
+        raise InputError(f"{shards[0].name} has no rows, and nor has any other shard")
+    filled, parts = list(contents), list(contents.values())
+    first, counts = parts[0], [part.X.shape[0] for part in parts]
+    blocks = [block for part in parts for block in part.X.blocks]
+    whole = first._replace(
+        X=InPlace(blocks, (sum(counts), first.X.shape[1]), np.result_type(*(part.X.dtype for part in parts))),
+        notes=(*dict.fromkeys(note for part in parts for note in part.notes), *notes),
+        linked=tuple(path for part in parts for path in part.linked),
     )
-    notes = (*dict.fromkeys(note for content in contents for note in content.notes), *gaps)
-    return first._replace(X=X, y=y, weights=weights, notes=notes), counts
+    if first.y is not None:
+        whole = whole._replace(y=_joined_labels(filled, [part.y for part in parts], counts))
+    if first.weights is not None:
+        weights = [part.weights.ravel() for part in parts if part.weights is not None]
+        whole = whole._replace(weights=_joined(filled, weights, counts, "weights"))
+    return whole, [contents[shard].X.shape[0] if shard in contents else 0 for shard in shards]
 
 
 def read_label_shards(shards: list[Source], encoding: str | None, counts: list[int]) -> NDArray[Any]:
     """One file of labels for each shard of features."""
     if len(shards) != len(counts):
         raise InputError(f"there are {len(counts)} files of features but {len(shards)} of labels")
+    shards, counts = [shard for shard, count in zip(shards, counts, strict=True) if count], list(filter(None, counts))
     return _joined_labels(shards, [read_labels(s, encoding, n) for s, n in zip(shards, counts, strict=True)], counts)
 
 
@@ -52,19 +59,36 @@ def in_blocks(X: Any, request: Request) -> InPlace:
     if isinstance(X, InPlace):
         return X
     if not isinstance(X, np.ndarray):
-        raise InputError("sparse data is read from one file, on one machine; join the shards, and give no --scheduler")
+        raise InputError(
+            "sparse data is read from one file and scanned on one machine, so it takes no shards or --scheduler"
+        )
     check_form(X.shape, X.dtype)
     return InPlace.cut(X.shape, X.dtype, request.scanning.block_bytes, lambda rows: Held(X[rows]))
 
 
-def _check_alike(content: Content, X: InPlace, first: Content, first_X: InPlace, name: str) -> None:
-    if X.shape[1] != first_X.shape[1]:
-        raise InputError(f"it has {X.shape[1]:,} features, but {name} has {first_X.shape[1]:,}")
-    own, other = (part.feature_names or part.list_columns for part in (content, first))
+def _without_partitions(shards: list[Source], request: Request) -> Request:
+    """Folders named column=value hold a column that is in none of the files, so the user must leave it out."""
+    folders = {part for shard in shards if shard.path for part in shard.path.parts[:-1] if "=" in part}
+    values = Counter(part.partition("=")[0] for part in folders)
+    keys, options = {key for key, count in values.items() if count > 1}, request.options
+    if (unread := sorted(keys.difference(options.drop or ()))) and not options.columns:
+        raise InputError(
+            f"the shards' folder names hold the column {unread[0]}, which is not read; "
+            f"save it within the files, or leave it out with --drop {unread[0]}"
+        )
+    return request._replace(options=options._replace(drop=[n for n in options.drop or () if n not in keys] or None))
+
+
+def _check_alike(content: Content, shard: Source, first: Content) -> None:
+    name, own, other = shard.name, content.feature_names, first.feature_names
+    if content.X.shape[1] != first.X.shape[1]:
+        raise InputError(f"it has {content.X.shape[1]:,} features, but {name} has {first.X.shape[1]:,}")
     if own != other:
         raise InputError(
             f"its columns are {listing(own or ['unnamed'])}, but those of {name} are {listing(other or ['unnamed'])}"
         )
+    if content.source != first.source:
+        raise InputError(f"it gives {content.source}, but {name} gives {first.source}")
     for what, one, two in (("labels", content.y, first.y), ("sample weights", content.weights, first.weights)):
         if (one is None) != (two is None):
             raise InputError(f"only one of it and {name} has {what}")

@@ -13,13 +13,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, cast
 
-from hyperrefine.errors import InputError, OptionError
+from hyperrefine.errors import InputError, NoRowsError, OptionError
 from hyperrefine.formats.files import explaining
 from hyperrefine.labels import listing
 from hyperrefine.parallel import in_threads
 
-# What counts as a shard in a folder. A glob takes whatever it matches.
+# What counts as a shard in a folder. A glob also takes any that it matches of neither kind.
 SHARD_SUFFIXES = {".npy", ".npz", ".h5", ".hdf5", ".hdf", ".mat", ".parquet", ".parq", ".pq", ".csv", ".tsv"}
+# What may lie beside the shards without being one: results, checkpoints, pictures and notes.
+OTHER_SUFFIXES = {".json", ".jsonl", ".partial", ".png", ".svg", ".pdf", ".md", ".log", ".yaml", ".yml", ".py", ".crc"}
 PEEKED = 2**16
 
 
@@ -37,7 +39,7 @@ class Source:
         if self.path is None or not (os.path.isdir(self.path) or self._is_glob):  # noqa: PTH112
             return []
         if self._is_glob:
-            paths = [path for path in map(Path, glob.glob(self.name, recursive=True)) if not path.is_dir()]  # noqa: PTH207
+            paths = [path for path in map(Path, glob.glob(self.name, recursive=True)) if _may_be_shard(path)]  # noqa: PTH207
         else:
             with explaining("read", self.name):
                 paths = _shards_in(self.path)
@@ -61,6 +63,15 @@ class Source:
         else:
             digests = [digest for _, digest in sorted(in_threads(_digest, paths))]
         return "sha256:" + (hashlib.sha256("".join(digests).encode()).hexdigest() if self.shards else digests[0])
+
+    def would_take_in(self, path: Path) -> bool:
+        """Whether a file written there would be read as one of the shards, or be in their way."""
+        if not self.shards or not self.location or not _may_be_shard(path):
+            return False
+        target = Path(os.path.realpath(path))
+        return (
+            target.match(self.location.replace("/**/", "/")) if self._is_glob else target.parent == Path(self.location)
+        )
 
     def is_recorded_in(self, record: Mapping[str, Any]) -> bool:
         """By its resolved path, or by its fingerprint."""
@@ -99,7 +110,7 @@ class Source:
             yield
         except InputError as error:
             cause = error.for_command_line if isinstance(error, OptionError) else error
-            raise InputError(f"{self.name}: {cause}") from None
+            raise (NoRowsError if isinstance(error, NoRowsError) else InputError)(f"{self.name}: {cause}") from None
 
     @cached_property
     def _is_glob(self) -> bool:
@@ -125,20 +136,28 @@ def _digest(path: str) -> str:
 
 
 def _suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    return Path(re.sub(r"\.(gz|gzip|snappy|zstd?)$", "", path.name.lower())).suffix
+
+
+def _may_be_shard(path: Path) -> bool:
+    is_note = path.name.lower().startswith((".", "_", "readme", "license", "licence"))
+    return not is_note and _suffix(path) not in OTHER_SUFFIXES and not path.is_dir()
 
 
 def _shards_in(folder: Path) -> list[Path]:
-    shown = [path for path in folder.iterdir() if not path.name.startswith((".", "_"))]
-    for inner in filter(Path.is_dir, shown):
-        if any(_suffix(path) in SHARD_SUFFIXES for path in inner.rglob("*")):
+    for inner in folder.iterdir():
+        is_shown = inner.is_dir() and not inner.name.startswith((".", "_"))
+        if is_shown and (suffixes := SHARD_SUFFIXES.intersection(map(_suffix, inner.rglob("*")))):
+            pattern = folder / "**" / f"*{min(suffixes)}"
             raise InputError(
-                f"{folder} has data in its folder {inner.name}; name the shards with a glob, such as '**/*.npy'"
+                f"{folder} has data in its folder {inner.name}; name the shards with a glob, as in '{pattern}'"
             )
-    paths = [path for path in shown if _suffix(path) in SHARD_SUFFIXES and not path.is_dir()]
-    if len(suffixes := sorted({_suffix(path) for path in paths})) > 1:
-        raise InputError(f"{folder} holds several kinds of file ({listing(suffixes)}); name the shards with a glob")
-    return paths
+    paths = sorted(filter(_may_be_shard, folder.iterdir()))
+    if len(kinds := {_suffix(path): path.name for path in paths}) > 1:
+        raise InputError(
+            f"{folder} holds several kinds of file ({listing(list(kinds.values()))}); name the shards with a glob"
+        )
+    return paths if kinds.keys() <= SHARD_SUFFIXES else []
 
 
 def _natural_order(path: Path) -> tuple[list[int | str], str]:

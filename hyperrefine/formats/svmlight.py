@@ -39,9 +39,16 @@ def read_svmlight(file: IO[bytes], request: Request) -> Content:
         matrix, y = _parse("\n".join(_tidied(number, words, is_labelled) for number, words in _lines(text)))
 
     has_zero, model = bool((matrix.indices == 0).any()), request.model
-    base = next(b for b in (request.options.index_base, model and model.index_base, int(not has_zero)) if b is not None)
+    # scikit-learn states the base when it writes any comment.
+    stated = (match := re.search(r"^# Column indices are (zero|one)-based", text[:500], re.M)) and int(
+        match[1] == "one"
+    )
+    known = [base for base in (request.options.index_base, stated, model and model.index_base) if base is not None]
+    if not known and not has_zero and model and model.is_from_file and matrix.shape[1] <= model.width:
+        raise InputError("it fits the result whether its indices start at 0 or at 1; say which with --index-base")
+    base = known[0] if known else int(not has_zero)
     if base == 1 and has_zero:
-        if request.options.index_base:
+        if request.options.index_base or stated:
             raise InputError("it has the index 0, so its indices cannot start at 1")
         raise InputError(
             "it has the index 0, but the result's data was read as starting at 1. If both start at 0, solve again "

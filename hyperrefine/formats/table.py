@@ -63,6 +63,7 @@ def read_table(file: IO[bytes], request: Request) -> Content:
         None if weights is None else cells.matrix[:, weights].copy(),
         None if weights is None else columns.name(weights),
         None if label is None else columns.key(label),
+        columns=None if layout.names else layout.width,
     )
 
 
@@ -72,7 +73,13 @@ def read_label_lines(file: IO[bytes], encoding: str | None, rows: int) -> NDArra
         lines = [(number, row) for number, row in enumerate(csv.reader(text), 1) if "".join(row).strip()]
     if not lines:
         raise InputError("it is empty")
-    if len(lines) == rows + 1 and not is_number(lines[0][1][0]) and sum(r == lines[0][1] for _, r in lines) == 1:
+    if len(lines[0][1]) == 2 and not lines[0][1][0]:  # pandas writes a series beside its index
+        lines = [(number, row[1:]) for number, row in lines[1:]]
+    elif len(lines) == rows + 1 and lines[0][1] == ["0"]:
+        raise InputError(
+            f"it has one line more than the {rows:,} rows; if its first is the heading 0, save it with header=False"
+        )
+    elif len(lines) == rows + 1 and not is_number(lines[0][1][0]) and sum(r == lines[0][1] for _, r in lines) == 1:
         lines = lines[1:]
     for number, row in lines:
         if len(row) != 1 or is_missing(row[0].strip()):

@@ -14,7 +14,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from hyperrefine.arithmetic import Floats
-from hyperrefine.errors import InputError
+from hyperrefine.errors import InputError, NoRowsError
 from hyperrefine.formats.columns import column_name
 from hyperrefine.formats.table_layout import HEAD_LINES, Layout, as_number, is_number, split_rows
 
@@ -33,7 +33,7 @@ def read_cells(text: IO[str], layout: Layout, as_text: Collection[int]) -> Cells
     """Every column must hold finite numbers, except those kept `as_text`."""
     head = list(islice(_data_lines(text, layout, []), HEAD_LINES))
     if not head:
-        raise InputError("it has a header but no rows")
+        raise NoRowsError("it has a header but no rows")
     pointed = re.findall(r"\S*\d\.\d\S*", re.sub('[;"]', " ", "".join(head))) if layout.separator == ";" else []
     if pointed and all(map(_THOUSANDS.fullmatch, pointed)):  # where semicolons are usual, 1.250 often means 1250
         return _read_by_row(text, layout, as_text)

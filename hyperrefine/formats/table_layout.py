@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from hyperrefine.errors import InputError
+from hyperrefine.errors import InputError, NoRowsError
 from hyperrefine.formats.columns import LABEL_NAMES
 from hyperrefine.formats.reading import ReadOptions, Request
 
@@ -117,7 +117,7 @@ def _find_columns(sample: list[str]) -> tuple[Layout, list[int]]:
     separator = max(SEPARATORS, key=lambda mark: sum(sum(map(is_number, row)) for row in split_rows(sample, mark)))
     rows = [row for row in split_rows(sample, separator) if any(map(is_number, row))]
     if not rows:
-        raise InputError("it has no rows of numbers")
+        raise (NoRowsError if len(sample) == 1 else InputError)("it has no rows of numbers")
     widths = Counter(map(len, rows))
     width = max(widths, key=lambda width: (widths[width], width))
     rows = [row for row in rows if len(row) == width]

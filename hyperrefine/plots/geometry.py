@@ -19,6 +19,7 @@ from hyperrefine.rows import Rows
 MOST_POINTS = 20_000
 MOST_RINGS = 2000
 MOST_LINES = 12
+PANEL = np.array([1.45, 1.0])
 
 
 class _Scene(NamedTuple):
@@ -42,7 +43,10 @@ def draw_geometry(axes: Axes, problem: Problem, result: Result, steps: Sequence[
             )
     axes.set(xlabel=scene.axes[0], ylabel=scene.axes[1])
     if scene.is_flat and 0.2 < np.ptp(scene.points[:, 0]) / (np.ptp(scene.points[:, 1]) or 1.0) < 5:
-        axes.set_aspect("equal")
+        # Limits in the proportions of the panel give both axes one scale, and leave room for the title.
+        middle, half = (scene.points.max(axis=0) + scene.points.min(axis=0)) / 2, np.ptp(scene.points, axis=0) / 2
+        half = 1.1 * max(half / PANEL) * PANEL
+        axes.set(xlim=middle[0] + half[0] * np.array([-1, 1]), ylim=middle[1] + half[1] * np.array([-1, 1]), aspect=1)
     axes.margins(0.08)
     axes.autoscale_view()
     axes.set_autoscale_on(False)
@@ -138,7 +142,8 @@ def _draw_slab(axes: Axes, scene: _Scene, result: Result, y: Floats) -> None:
 
 
 def _draw_iterates(axes: Axes, scene: _Scene, steps: Sequence[Mapping[str, Any]], scale: Floats | None) -> None:
-    planes = [(np.asarray(step["w"], float), step["b"]) for step in steps if step.get("w") is not None]
+    iterates = [*filter(None, (step.get("start") for step in steps[:1])), *steps]
+    planes = [(np.asarray(step["w"], float), step["b"]) for step in iterates if step.get("w") is not None]
     planes = [(w if scale is None else w * scale, b) for w, b in planes[:-1] if w.shape == (2,) and w.any()]
     chosen = np.unique(np.linspace(0, len(planes) - 1, min(len(planes), MOST_LINES)).astype(int))
     for rank, position in enumerate(chosen):

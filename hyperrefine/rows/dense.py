@@ -61,6 +61,12 @@ class DenseRows:
             total = np.hypot(total, unit * np.sqrt(weights[rows] @ np.square(block, out=block)))
         return total
 
+    def gram(self) -> Floats:
+        """X·Xᵀ."""
+        parts = [slice(None)] if self._is_ready else blocks(self.shape[1], self.shape[0], 2**21)
+        products = (part @ part.T for part in (self._array[:, p].astype(np.float64, copy=False) for p in parts))
+        return sum(products, next(products))
+
     def take(self, indices: Indices) -> Floats:
         return np.ascontiguousarray(self._rows(indices), dtype=np.float64)
 

@@ -1,12 +1,14 @@
 """The one loop that runs a method: it reports progress, stops it, and asks the certificate for the verdict."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from hyperrefine.certificate import DEFAULT_TOL
+from hyperrefine.problem import Problem
 from hyperrefine.result import Interrupted, Result, Status
 from hyperrefine.solver.records import OutOfTime
+from hyperrefine.solver.reduction import Reduction
 from hyperrefine.solver.settings import Progress, Settings
 
 S_contra = TypeVar("S_contra", contravariant=True)
@@ -21,6 +23,17 @@ class Best(Protocol[S_contra]):
     def progress(self, step: S_contra, iteration: int) -> Progress: ...
 
     def conclude(self, iterations: int) -> Result: ...
+
+
+def with_reduction(
+    solve: Callable[[Reduction, Result, Settings], Result], problem: Problem, init: Result, settings: Settings
+) -> Result:
+    """Where solving wide rows in their span loses digits that the certificate needs, go on with the rows themselves."""
+    reduction = Reduction(problem, narrow=True)
+    result = solve(reduction, init, settings)
+    if reduction.span is None or result.status is settings.goal or "stopped" in result.solver:
+        return result
+    return solve(Reduction(problem), result, settings._replace(notes=result.notes))
 
 
 def run(steps: Iterable[S_contra], best: Best[S_contra], settings: Settings) -> Result:

@@ -1,30 +1,65 @@
 """What Newton steps share, with NumPy alone: importing SciPy costs more than most solves."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hyperrefine.arithmetic import Floats
+from hyperrefine.arithmetic import Floats, power_of_two
 
-# NumPy has no triangular solve. Up to this size its general solve is as quick as Cholesky and substitution.
-SMALL_SYSTEM = 190
-# Rows that a back substitution takes at a time.
+# Up to this size NumPy's general solve is the quickest.
+SMALL_SYSTEM = 160
+# Rows that a factorisation or a substitution takes at a time.
 STRIDE = 40
 
 
-def solve_definite(matrix: Floats, vector: Floats, *, least_pivot: float) -> Floats:
-    """Solve a positive definite system. A large one is refused if a pivot is under this share of its diagonal entry."""
-    size = len(vector)
-    if size <= SMALL_SYSTEM:
+class Factor:
+    """UᵀU = matrix, in the matrix's own memory and precision.
+
+    NumPy has no triangular solve, and its Cholesky makes three copies. By blocks, nearly all the work is in matrix
+    products, which is twice as fast. It raises LinAlgError at a pivot under `least_pivot` times its diagonal entry.
+    """
+
+    def __init__(self, matrix: NDArray[Any], least_pivot: float = 0.0) -> None:
+        self._upper, self._inverses = matrix, []
+        self._spans = [slice(first, first + STRIDE) for first in range(0, len(matrix), STRIDE)]
+        diagonal = matrix.diagonal().copy()
+        for span in self._spans:
+            first, panel = span.start, matrix[span, span.start :]
+            panel = panel - matrix[:first, span].T @ matrix[:first, first:]
+            corner = np.linalg.cholesky(panel[:, :STRIDE])
+            self._inverses.append(inverse := np.linalg.inv(corner))
+            matrix[span, span] = corner.T
+            np.matmul(inverse, panel[:, STRIDE:], out=matrix[span, span.stop :])
+        if not (matrix.diagonal() ** 2 > least_pivot * diagonal).all():
+            raise np.linalg.LinAlgError
+
+    def lower(self) -> Floats:
+        return np.tril(self._upper.T)
+
+    def forward(self, vector: Floats) -> Floats:
+        """U⁻ᵀ·vector, for one vector or a column of each."""
+        x = vector.astype(self._upper.dtype)
+        for span, inverse in zip(self._spans, self._inverses, strict=True):
+            x[span] = inverse @ (x[span] - self._upper[: span.start, span].T @ x[: span.start])
+        return x
+
+    def backward(self, vector: Floats) -> Floats:
+        """U⁻¹·vector."""
+        x = vector.astype(self._upper.dtype)
+        for span, inverse in zip(self._spans[::-1], self._inverses[::-1], strict=True):
+            x[span] = inverse.T @ (x[span] - self._upper[span, span.stop :] @ x[span.stop :])
+        return x.astype(np.float64, copy=False)
+
+
+def solve_definite(matrix: NDArray[Any], vector: Floats, least_pivot: float = 0.0) -> Floats:
+    """Solve a positive definite system, and spoil the matrix."""
+    if len(vector) <= SMALL_SYSTEM:
         return np.linalg.solve(matrix.T, vector).astype(np.float64, copy=False)
-    bordered = np.empty((size + 1, size + 1))
-    # Factoring the matrix with the vector as a border does the forward substitution too.
-    bordered[:size, :size], bordered[size, size] = matrix, 1e300
-    bordered[size, :size] = bordered[:size, size] = vector
-    factor = np.linalg.cholesky(bordered.T).astype(np.float64, copy=False)
-    if not (factor.diagonal()[:size] ** 2 > least_pivot * matrix.diagonal()).all():
-        raise np.linalg.LinAlgError
-    return back_substitute(factor[:size, :size], factor[size, :size].copy())
+    factor = Factor(matrix, least_pivot)
+    unit = power_of_two(float(np.abs(vector).max()))  # keeps it in the range of float32
+    return unit * factor.backward(factor.forward(vector / unit))
 
 
 def line_search(
@@ -49,12 +84,3 @@ def line_search(
         if not low < t < min(high, 1e3 * last):
             t = 2 * last if high == math.inf else (low + high) / 2 if low else high / 4
     return t
-
-
-def back_substitute(lower: Floats, vector: Floats) -> Floats:
-    """Solve lowerᵀ·x = vector, in place."""
-    for end in range(len(vector), 0, -STRIDE):
-        first = max(end - STRIDE, 0)
-        vector[first:end] = np.linalg.solve(lower[first:end, first:end].T, vector[first:end])
-        vector[:first] -= vector[first:end] @ lower[first:end, :first]
-    return vector

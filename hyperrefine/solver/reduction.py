@@ -1,7 +1,8 @@
 """The plain problem that the solvers see, and the way back to the user's.
 
 Standardizing is a change of the columns' units. A hard margin without an intercept is the margin between the
-rows y·x and the origin, doubled. Columns that no sparse row stores have w = 0 and are left out.
+rows y·x and the origin, doubled. Columns that no sparse row stores have w = 0 and are left out. Wide rows can be
+`narrow`ed to their span.
 """
 
 from dataclasses import replace
@@ -16,6 +17,7 @@ from hyperrefine.rows import Rows, ends
 from hyperrefine.rows.sparse import SparseRows
 from hyperrefine.rows.views import mirrored, rescaled
 from hyperrefine.solver.records import Bound
+from hyperrefine.solver.span import Span
 
 # A column is centred when its mean is this many times its spread.
 FAR = 100.0
@@ -24,7 +26,7 @@ USED_SHARE = 0.7
 
 
 class Reduction:
-    def __init__(self, original: Problem) -> None:
+    def __init__(self, original: Problem, *, narrow: bool = False) -> None:
         self.original = self.problem = original
         self._columns: Indices | slice = slice(None)
         self._scale: Floats | float = 1.0
@@ -49,6 +51,9 @@ class Reduction:
             selection = None if original.selection is None else np.append(original.selection, original.input_shape[0])
             rows = mirrored(rows, original.y)
             self.problem = replace(self.problem, rows=rows, y=sides, selection=selection, formulation=Formulation())
+        self.span = Span.of(rows, intercept=self.problem.formulation.intercept) if narrow else None
+        if self.span:
+            self.problem = replace(self.problem, rows=self.span.rows)
 
     def start(self, init: Result) -> Result:
         """An earlier hyperplane and its multipliers as they are in the plain problem."""
@@ -58,6 +63,7 @@ class Reduction:
         if w is not None:
             w = w[self._columns]
             w, b = w * self._scale, b if self._centre is None else b + float(w @ self._centre)
+            w = w if self.span is None else self.span.narrowed(w)
         if self.is_mirrored and w is not None:
             least = float(self.problem.rows.dot(w)[:-1].min())
             b = -abs(least) / 2
@@ -71,13 +77,18 @@ class Reduction:
         """The user's w for the plain problem's."""
         if self.problem is self.original:
             return w
+        w = w if self.span is None else self.span.widened(w)
         full = np.zeros(self.original.rows.shape[1])
         full[self._columns] = w / self._scale / (1 + self.is_mirrored)
         return full
 
     def intercept(self, w: Floats, b: float) -> float:
         """The user's b for the plain problem's w and b."""
-        return b if self._centre is None else b - float(w / self._scale @ self._centre)
+        if self.span:
+            b += self.span.level(w)
+        if self._centre is None:
+            return b
+        return b - float((w if self.span is None else self.span.widened(w)) / self._scale @ self._centre)
 
     def multipliers(self, bound: Bound) -> tuple[Indices, Floats]:
         """In the order of the user's rows."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hyperrefine.alignment import fitted, hyperplane_alone
+from hyperrefine.alignment import fitted, hyperplane_alone, with_classes
 from hyperrefine.api import as_problem, check_tol, refine
 from hyperrefine.certificate import DEFAULT_TOL
 from hyperrefine.errors import InputError, OptionError
@@ -80,6 +80,8 @@ def verify(
 @np.errstate(all="ignore")
 def _judge(problem: Problem, claimed: Result, expect: str, tol: float, exact: bool) -> Report:
     claimed, formulation = fitted(claimed, problem), problem.formulation
+    if claimed.labels and claimed.labels[::-1] == problem.labels:
+        claimed = hyperplane_alone(with_classes(claimed, problem.labels)[0])
     if claimed.data.get("shape", list(problem.input_shape)) != list(problem.input_shape):
         claimed = hyperplane_alone(claimed)
     elif claimed.data.get("weighted") and problem.weights is None:
@@ -115,8 +117,9 @@ def _problem_as_claimed(problem: Problem, claimed: Result) -> tuple[Problem, lis
     faults = []
     if claimed.labels and claimed.labels != problem.labels:
         faults.append(f"the result is for the classes {tuple(claimed.labels)}, not {tuple(problem.labels)}")
-    if claimed.scale is not None and problem.scale is not None:
-        if claimed.scale.shape == problem.scale.shape and np.allclose(claimed.scale, problem.scale, SCALE_TOL, 0):
+    if claimed.scale is not None:
+        own = np.empty(0) if problem.scale is None else problem.scale
+        if claimed.scale.shape == own.shape and np.allclose(claimed.scale, own, SCALE_TOL, 0):
             return replace(problem, scale=claimed.scale), faults
         faults.append("the stated scale is not the data's")
     return problem, faults

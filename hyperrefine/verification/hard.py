@@ -19,8 +19,10 @@ def judge_hard(problem: Problem, claimed: Result, support: Support | None, tol: 
         raise InputError("w is zero, so this is not a hyperplane")
     invalid = support and _invalid_multipliers(problem, support)
     weighed = (problem.locate(support.rows)[0], support.multipliers) if support and not invalid else None
+    strictest = tol if claimed.tol is None else min(tol, claimed.tol)
     certificate = Certificate(
-        None if w is None else lower_bound(problem, w, b), weighed and upper_bound(problem, *weighed)
+        None if w is None else lower_bound(problem, w, b, strictest),
+        weighed and upper_bound(problem, *weighed, strictest),
     )
     if not math.isfinite(certificate.margin or 0.0):
         raise InputError("b is so large beside w that the distances to the hyperplane overflow")
@@ -58,12 +60,12 @@ def _invalid_multipliers(problem: Problem, support: Support) -> str | None:
 
 def _false_claims(claimed: Result, certificate: Certificate, *, own_bound: bool) -> list[str]:
     faults = []
-    allowed = FIGURE_TOL + (certificate.floor or 0.0)
+    allowed = FIGURE_TOL + (certificate.floor or 0.0) + certificate.error
     proved = certificate.status(claimed.tol if claimed.tol is not None else DEFAULT_TOL)
     # At an overlap the bound is all rounding error, on which no two ways of summing need agree.
     noise = certificate.upper.drift if certificate.upper and proved is Status.NOT_SEPARABLE else 0.0
-    for name in ("margin", "upper_bound", "gap", "floor"):
-        stated, true = getattr(claimed, name), getattr(certificate, name)
+    for name in ("margin", "upper_bound", "gap", "floor", "objective", "dual_objective"):
+        stated, true = getattr(claimed, name), getattr(certificate, name, None)
         if stated is None or (own_bound and name in ("gap", "floor")):
             continue
         if true is not None:

@@ -26,7 +26,7 @@ def judge_soft(problem: Problem, claimed: Result, support: Support | None, tol: 
         support = Support(support.rows[:0], support.multipliers[:0])
     indices = problem.locate(support.rows)[0]
     multipliers = np.minimum(support.multipliers, costs[indices])
-    certificate = certify(problem, w, b, indices, multipliers, tol)
+    certificate = certify(problem, w, b, indices, multipliers, tol if claimed.tol is None else min(tol, claimed.tol))
     if not math.isfinite(certificate.objective - certificate.dual_objective):
         raise InputError("the hyperplane is so large that its objective overflows")
     faults = [invalid] if invalid else _false_claims(claimed, certificate)
@@ -84,6 +84,8 @@ def _false_claims(claimed: Result, certificate: SoftCertificate) -> list[str]:
             faults.append(false_figure(name, stated, true))
     if own_bound and (claimed.dual_objective or 0.0) > certificate.objective * (1 + allowed):
         faults.append(false_figure("dual_objective", claimed.dual_objective or 0.0, certificate.dual_objective))
+    if claimed.upper_bound is not None:
+        faults.append(false_figure("upper_bound", claimed.upper_bound, None))
     proved = certificate.status(DEFAULT_TOL if claimed.tol is None else claimed.tol)
     if claimed.status not in (None, Status.APPROXIMATE, Status.UNDECIDED, proved):
         faults.append(f"the stated status is {claimed.status}, but the certificate gives {proved}")

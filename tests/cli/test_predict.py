@@ -80,3 +80,23 @@ def test_a_frames_columns_are_matched_by_name():
     assert hyperrefine.verify(frame[["b", "a"]], [False, False, True, True], result)
     with pytest.raises(hyperrefine.InputError, match="lacks"):
         hyperrefine.predict(frame.rename(columns={"a": "c"}), result)
+
+
+def test_a_second_file_is_read_as_the_models_own_was(run):
+    for name, shift in (("train", 0), ("new", 0.5)):
+        np.savez(f"{name}.npz", emb=[[shift], [4]], data=[[4], [shift]], y=[0, 1])
+        Path(f"{name}.csv").write_text(f"0,9,{shift},7\n1,9,4,8\n")
+    model = run("refine", "train.npz", "--x-key", "emb").out
+    assert run("predict", "new.npz", stdin=model).out == "0\n1\n"
+    model = run("refine", "train.csv", "--label", 1, "--columns", "3,2").out
+    assert run("predict", "new.csv", stdin=model).out == "0\n1\n"
+    Path("new.csv").write_text("0.5,9,7\n4.5,9,8\n")
+    assert run("predict", "new.csv", stdin=model).refused("--label")
+
+
+def test_the_labels_of_training_are_not_needed(run):
+    np.save("X.npy", [[0], [4]])
+    np.save("y.npy", [0, 1])
+    model = run("refine", "X.npy", "--labels", "y.npy").out
+    Path("y.npy").unlink()
+    assert run("predict", "X.npy", stdin=model).out == "0\n1\n"

@@ -86,3 +86,11 @@ def test_a_soft_trace_has_both_objectives(run):
 )
 def test_an_option_is_honoured_or_refused(run, arguments, word):
     assert run(*arguments.split(), BLOBS).refused(word)
+
+
+def test_turning_weights_back_does_not_make_them_a_feature(run):
+    Path("data.csv").write_text("x,n,label\n0,2,0\n2,1,1\n")
+    weighted = run("refine", "data.csv", "--sample-weight", "n", "-C", 0.1).out
+    plain = run("refine", "data.csv", "--init", "-", "--sample-weight", "none", stdin=weighted)
+    assert plain.json["data"]["feature_names"] == ["x"]
+    assert run("verify", stdin=plain.out).code == 0

@@ -2,6 +2,7 @@ import sys
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,6 +18,7 @@ TABLES = {
     "decimals": {"a": [Decimal(a) for a in A], "b": B, "Target": EIGHT_Y > 0},
     "list": {"id": range(8), "embedding": ROWS, "kind": WORDS},
     "fixed list": {"embedding": pa.array(ROWS, pa.list_(pa.float32(), 2)), "label": [w.encode() for w in WORDS]},
+    "tensor": {"e": pa.FixedShapeTensorArray.from_numpy_ndarray(EIGHT_X), "label": EIGHT_Y},
     "list and plain": {"a": pa.array([[a] for a in A], pa.large_list(pa.float64())), "b": B, "label": EIGHT_Y},
 }
 
@@ -32,7 +34,7 @@ def test_the_usual_tables(run, table):
 
 @pytest.mark.parametrize("name", [None, "sample"])
 def test_a_frames_index_is_no_feature(run, name):
-    pd.DataFrame(TABLES["plain"], index=pd.Index([1, 2, 3, 5, 80, 130, 210, 340], name=name)).to_parquet("data.parquet")
+    pd.DataFrame({"a": A, "b": B, "kind": WORDS}, index=pd.Index([0, 1] * 4, name=name)).to_parquet("data.parquet")
     outcome = run("refine", "data.parquet")
     assert outcome.json["w"] == pytest.approx(EIGHT_W)
     assert "Left out" in outcome.err
@@ -64,3 +66,28 @@ def test_the_missing_extra_is_named(run, monkeypatch):
     monkeypatch.delitem(sys.modules, "hyperrefine.formats.parquet", raising=False)
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     assert run("refine", "data.parquet").refused('pip install ".[parquet]"')
+
+
+def test_list_columns_are_matched_by_name_and_length(run):
+    one, two = [[a] for a in A], [[b, 0.0] for b in B]
+    for name, columns in {"a": {"e": one, "f": two}, "b": {"f": two, "e": one}, "c": {"e": two, "f": one}}.items():
+        pq.write_table(pa.table(columns | {"label": EIGHT_Y}), f"{name}.parquet")
+    model = run("refine", "a.parquet").out
+    assert run("verify", "b.parquet", stdin=model).code == 0
+    assert "8 of 8" in run("predict", "b.parquet", stdin=model).err
+    assert run("predict", "c.parquet", stdin=model).refused("not as long")
+
+
+def test_labels_as_pandas_saves_them(run):
+    np.save("X.npy", EIGHT_X)
+    pd.Series(EIGHT_Y).to_csv("y.csv")
+    pd.DataFrame({"y": WORDS}, index=list("abcdefgh")).to_parquet("y.parquet")
+    for labels in ("y.csv", "y.parquet"):
+        assert run("refine", "X.npy", "--labels", labels).json["w"] == pytest.approx(EIGHT_W)
+
+
+def test_a_column_in_folder_names_is_not_lost_silently(run):
+    pd.DataFrame(TABLES["plain"] | {"day": [1, 2] * 4}).to_parquet("data", partition_cols=["day"])
+    assert run("refine", "data").refused("data/**/*.parquet")
+    assert run("refine", "data/**/*.parquet").refused("--drop day")
+    assert run("refine", "data/**/*.parquet", "--drop", "day").json["w"] == pytest.approx(EIGHT_W)

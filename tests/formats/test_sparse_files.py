@@ -70,3 +70,9 @@ def test_a_sparse_npz(run, form):
 def test_a_sparse_npz_that_lies(run, shape, index, word):
     np.savez("X.npz", format=b"csr", shape=shape, data=[1.0], indices=[index], indptr=[0, 1])
     assert run("refine", "X.npz").refused(word)
+
+
+def test_a_first_feature_that_is_always_zero(run):
+    assert len(run("refine", "-", stdin=b"# Column indices are zero-based\n" + CLEAN).json["w"]) == 4
+    np.savez("data.npz", X=np.eye(4), y=[0, 0, 1, 1])
+    assert run("predict", CASES / "one-based.svm", stdin=run("refine", "data.npz").out).refused("--index-base")

@@ -41,7 +41,7 @@ def run_verify(
     output = outputs.checked(output, data, result_source.path or "-", source.location, shared.reading.labels)
     with opening(source, shared, earlier, quiet=quiet) as opened:
         dataset = opened.dataset
-        outputs.protect(output, dataset.options.labels)
+        outputs.protect(output, *dataset.other_files)
         if isinstance(earlier, Pairs):
             matches = [match(opened, one, None, earlier.data) for one in earlier.pairs]
             introduce(opened, None, quiet)

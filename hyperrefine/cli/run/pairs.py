@@ -42,7 +42,7 @@ def run_pairs(
         shared = shared._replace(reading=shared.reading._replace(classes=among))
     with opening(Source(data), shared, earlier, quiet=quiet) as opened:
         dataset = opened.dataset
-        outputs.protect(output, dataset.options.labels)
+        outputs.protect(output, *dataset.other_files)
         introduce(opened, None, quiet)
         if earlier:
             one_vs_rest = earlier.one_vs_rest if one_vs_rest is None else one_vs_rest

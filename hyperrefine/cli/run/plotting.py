@@ -33,7 +33,9 @@ def run_plot(
         model = read_result(result_source)
         if isinstance(model, Pairs) and trace:
             raise InputError("--trace does not apply to the output of pairs")
-        figure = plot(result=model) if isinstance(model, Pairs) else _with_rows(source, model, shared, steps, quiet)
+        figure = (
+            plot(result=model) if isinstance(model, Pairs) else _with_rows(source, model, shared, steps, output, quiet)
+        )
     with warnings.catch_warnings(record=True) as caught:
         save_figure(figure, output)
     if any("Glyph" in str(warning.message) for warning in caught):
@@ -42,8 +44,11 @@ def run_plot(
         say(f"Wrote {output}.")
 
 
-def _with_rows(source: Source | None, model: Result, shared: Shared, steps: list[Any], quiet: bool) -> Any:
+def _with_rows(
+    source: Source | None, model: Result, shared: Shared, steps: list[Any], output: Path, quiet: bool
+) -> Any:
     with opening(source or recorded_source(model), shared, model, quiet=quiet) as opened:
+        outputs.protect(output, opened.dataset.source.location, *opened.dataset.other_files)
         problem = opened.dataset.problem(model.labels, intercept=model.formulation.intercept)
         matched = match(opened, model, problem)
         introduce(opened, problem, quiet)
@@ -75,6 +80,8 @@ def _read_trace(source: Source) -> list[dict[str, Any]]:
             steps.append(step := json.loads(line))
             figures = [step["iteration"], step["active"], *(step.get("w") or ())]
             figures += [step.get(key) or 0 for key in ("margin", "upper_bound", "objective", "dual_objective", "b")]
+            if start := step.get("start"):
+                figures += [*start["w"], start["b"]]
             if not all(map(math.isfinite, figures)) or (step.get("w") is None) != (step.get("b") is None):
                 raise ValueError
         except (ValueError, TypeError, KeyError):

@@ -31,7 +31,7 @@ def run_predict(
         model = replace(model, data={**model.data, "options": kept})
     with opening(Source(data), shared, model, quiet=quiet, predicting=True) as opened:
         dataset = opened.dataset
-        outputs.protect(output, dataset.options.labels)
+        outputs.protect(output, *dataset.other_files)
         introduce(opened, None, quiet)
         model, rows, truth = _for_data(model, dataset), dataset.rows, dataset.y
         with dataset.source.naming():

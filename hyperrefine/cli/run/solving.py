@@ -33,23 +33,23 @@ def run_solver(
     output = outputs.checked(output, data, shared.reading.labels)  # it may replace --init, which is how a run resumes
     if trace and not outputs.checked(trace, data, shared.reading.labels, init, output):
         raise InputError("--trace needs a file, since standard output carries the result")
-    earlier = None if init is None else read_result(Source(init))
-    earlier = None if earlier is None else earlier if isinstance(earlier, Result) else as_result(earlier)
+    earlier = None if init is None else as_result(read_result(Source(init)))
     with opening(Source(data), shared, earlier, quiet=quiet) as opened:
         dataset, formulation = opened.dataset, opened.formulation
         for path in (output, trace):
-            outputs.protect(path, dataset.options.labels)
+            outputs.protect(path, *dataset.other_files)
         problem = dataset.problem(
             earlier.labels if earlier and opened.same_file else None, intercept=formulation.intercept
         )
         start: dict[str, Any] = {} if earlier is None else {"init": match(opened, earlier, problem).result}
         introduce(opened, problem, quiet)
 
-        checkpoint = outputs.Checkpoint(
-            output, Result(labels=problem.labels, formulation=formulation, data=dataset.record)
-        )
+        about = Result(labels=problem.labels, formulation=formulation, data=dataset.record)
+        checkpoint = outputs.Checkpoint(output, about, data, trace, *dataset.other_files)
         interrupted = False
-        with watching(trace, quiet, checkpoint.listeners, is_soft=formulation.C is not None) as watcher:
+        with watching(
+            trace, quiet, checkpoint.listeners, start.get("init"), is_soft=formulation.C is not None
+        ) as watcher:
             try:
                 result = solve(problem, callback=watcher.callback, **formulation.given(), **start)
             except Interrupted as stop:
@@ -68,12 +68,14 @@ def run_tune(tune: Callable[..., Result], data: str, shared: Shared, *, output: 
     check_streams(data, shared.reading.labels)
     output = outputs.checked(output, data, shared.reading.labels)
     with opening(Source(data), shared._replace(posing={}), None, quiet=quiet) as opened:
+        outputs.protect(output, *opened.dataset.other_files)
         problem = opened.dataset.problem(intercept=shared.posing.get("intercept", True))
         introduce(opened, problem, quiet)
         start = time.perf_counter()
         with counting("fits") as count:
             result = tune(problem, callback=None if quiet else count, **shared.posing)
         outputs.write(dumps(replace(result, data=opened.dataset.record)), output)
+        messages.say(*result.notes)
         if not quiet:
             messages.say(*messages.tuning(result), *messages.summary(result, problem, time.perf_counter() - start))
     raise typer.Exit(outputs.exit_code(result))

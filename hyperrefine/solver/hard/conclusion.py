@@ -24,7 +24,7 @@ def conclude(
     w = b = lower = None
     if separator and np.isfinite(normal := reduction.weights(separator.w) + 0.0).all():  # −0.0 becomes 0.0
         w, b = (normal, 0.0) if reduction.is_mirrored else _stored_plane(problem, normal, separator.nearest)
-        lower = lower_bound(problem, w, b)
+        lower = lower_bound(problem, w, b, settings.tol)
     if lower is None or not lower.separates:
         w = b = lower = None
     if bound is None and separator:
@@ -37,7 +37,7 @@ def conclude(
         if w is not None and 1e-140 < (length := problem.length(w)) < 1e140:
             weights *= length**2 / (1 if reduction.is_mirrored else 2)
         support = Support(problem.row_numbers(indices), weights)
-    certificate = Certificate(lower, support and upper_bound(problem, indices, weights))
+    certificate = Certificate(lower, support and upper_bound(problem, indices, weights, settings.tol))
     return certified(problem, certificate, (w, b), support, settings, iterations)
 
 

@@ -1,13 +1,14 @@
 """A hard-margin solve from start to result."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
 from hyperrefine.certificate import relative_gap
 from hyperrefine.problem import Problem
 from hyperrefine.result import Result, Status
-from hyperrefine.solver.driver import near_enough, run
+from hyperrefine.solver.driver import near_enough, run, with_reduction
 from hyperrefine.solver.hard.block import BlockMethod
 from hyperrefine.solver.hard.conclusion import conclude, intercept
 from hyperrefine.solver.hard.start import Start, prepare
@@ -25,7 +26,10 @@ DENSE_ENTRIES = 2**22
 # The solver tests for overflow where it matters, and the certificate has the last word.
 @np.errstate(all="ignore")
 def solve_hard(problem: Problem, init: Result, settings: Settings, method: Method | None = None) -> Result:
-    reduction = Reduction(problem)
+    return with_reduction(partial(_solve, method=method), problem, init, settings)
+
+
+def _solve(reduction: Reduction, init: Result, settings: Settings, method: Method | None) -> Result:
     start = prepare(reduction.problem, reduction.start(init))
     notes = start.notes
     if init.status is Status.NOT_SEPARABLE:

@@ -4,7 +4,7 @@ import numpy as np
 
 from hyperrefine.arithmetic import Floats, Indices
 from hyperrefine.solver.hard.working_set import WorkingSet
-from hyperrefine.solver.linear import SMALL_SYSTEM, back_substitute
+from hyperrefine.solver.linear import solve_definite
 
 
 def solve_on_rows(
@@ -16,25 +16,14 @@ def solve_on_rows(
     """
     size = len(free)
     y = members.y[free]
-    if size <= SMALL_SYSTEM:
-        matrix = members.gram(free)
-        matrix.flat[:: size + 1] += ridge
-        sides = np.empty((2, size))
-        sides[0], sides[1] = target, y
-        solution = np.linalg.solve(matrix.T, sides.T)
-        with_target, with_y = y @ solution
-        b = float(with_target / with_y)
-        solution = solution[:, 0] - b * solution[:, 1]
-    else:
-        # Factoring the matrix with the two right-hand sides as a border does their forward substitution too.
-        matrix = members.gram(np.append(free, [0, 0]))
-        matrix.flat[:: size + 3] += ridge
-        matrix[size, :size], matrix[size + 1, :size] = target, y
-        matrix[size:, size:] = 1e300 * np.eye(2)
-        factor = np.linalg.cholesky(matrix).astype(np.float64, copy=False)
-        for_target, for_y = factor[size:, :size]
-        b = float(for_target @ for_y / (for_y @ for_y))
-        solution = back_substitute(factor[:size, :size], for_target - b * for_y)
+    matrix = members.gram(free)
+    matrix.flat[:: size + 1] += ridge
+    sides = np.empty((2, size))
+    sides[0], sides[1] = target, y
+    solution = solve_definite(matrix, sides.T)
+    with_target, with_y = y @ solution
+    b = float(with_target / with_y)
+    solution = solution[:, 0] - b * solution[:, 1]
     multipliers = np.zeros(len(members))
     multipliers[free] = solution
     return multipliers @ members.z, b, multipliers
@@ -47,7 +36,7 @@ def solve_on_features(members: WorkingSet, free: Indices, ridge: float, target: 
     z -= y[:, None] * mean  # centred on these rows, the intercept drops out of the system
     matrix = z.T @ z
     matrix.flat[:: len(matrix) + 1] += ridge
-    w = np.linalg.solve(matrix, target * z.sum(axis=0))
+    w = solve_definite(matrix, target * z.sum(axis=0))
     level = target * float(y.mean())
     multipliers = np.zeros(len(members))
     multipliers[free] = (target - z @ w - level * y) / ridge

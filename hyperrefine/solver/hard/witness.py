@@ -10,6 +10,7 @@ import numpy as np
 from hyperrefine.arithmetic import EPS, Floats, Indices
 from hyperrefine.certificate import HullDifference, hull_difference, normalise, upper_bound, weighs_both_classes
 from hyperrefine.problem import Problem
+from hyperrefine.solver.linear import solve_definite
 from hyperrefine.solver.records import Bound, Local
 
 MOST_ROUNDS = 12
@@ -64,5 +65,5 @@ def _least_change(points: Floats, y: Floats, weights: Floats, difference: HullDi
     matrix = effects.T @ effects if by_columns else effects @ effects.T
     matrix.flat[:: len(matrix) + 1] += 1e-13 * matrix.diagonal().max()
     if by_columns:
-        return effects @ np.linalg.solve(matrix, residual)
-    return np.linalg.solve(matrix, effects @ residual)
+        return effects @ solve_definite(matrix, residual)
+    return solve_definite(matrix, effects @ residual)

@@ -7,23 +7,30 @@ Gram matrix, through the features', or by conjugate gradients, whichever costs l
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from hyperrefine.arithmetic import Floats, Indices, Matrix, as_dense, with_entries
 from hyperrefine.rows import Rows, blocks
-from hyperrefine.solver.linear import SMALL_SYSTEM, back_substitute, solve_definite
+from hyperrefine.solver.linear import SMALL_SYSTEM, solve_definite
 
 # Above this trace the identity is lost in a Gram matrix, and so are the small columns in that of the rows.
 STIFF = 1e11
-# Below this trace a product in float32 is as good for a rough step.
+# Above this accuracy and below this trace, a step in float32 is as good.
+ROUGH = 0.03
 SINGLE_TRACE = 3e6
 # The largest matrix that is ever factorised, and the largest for sparse rows, whose products are cheap.
 LARGEST_FACTOR = 6000
 LARGEST_SPARSE_FACTOR = 500
 GATHERED_ENTRIES = 2**23
 MOST_ITERATIONS = 1000
+# A column with this excess would drown the others in the rows' Gram matrix, and one with the next slows the gradients.
+HEAVY = 1e4
+PRECONDITIONED = 10.0
+
+Product = Callable[[Floats], Floats]
 
 
 class System(NamedTuple):
@@ -74,10 +81,10 @@ def solve(system: System) -> tuple[Floats, float]:
     if whole is None:
         pull = sum((residual[part] @ A for part, A in zip(parts, pieces(), strict=True)), pull)
         u = _solve_normal(pieces, pull, system)
-    elif rows.is_sparse and count * d > (GATHERED_ENTRIES if d <= LARGEST_SPARSE_FACTOR else 2**20):
+    elif rows.is_sparse:
         u = _sparse(whole, scaling, residual, pull, system)
     else:
-        u = _dense(scaling.applied(as_dense(whole)), residual, pull, system)
+        u = _dense(scaling.applied(whole), residual, pull, system)
     dw = u * units
     return dw, 0.0 if tilt is None else level + tilt / total - float(mean @ dw)
 
@@ -85,18 +92,46 @@ def solve(system: System) -> tuple[Floats, float]:
 def _dense(A: Floats, residual: Floats, pull: Floats, system: System) -> Floats:
     count, d = A.shape
     if min(count, d) > LARGEST_FACTOR:
-        return _by_gradients(lambda v: A @ v, lambda a: a @ A, pull + residual @ A, system.accuracy)
-    if count < d and (d > LARGEST_FACTOR // 3 or np.vdot(A, A) < STIFF):
-        return pull + _solve_normal(lambda: [A.T], residual - A @ pull, system) @ A
-    return _solve_normal(lambda: [A], pull + residual @ A, system)
+        diagonal = np.einsum("ij,ij->j", A, A)
+        return _by_gradients(lambda v: A @ v, lambda a: a @ A, diagonal, pull + residual @ A, system.accuracy)
+    trace = float(np.vdot(A, A))
+    is_rough = system.accuracy > ROUGH and A.size > 2**17 and trace < SINGLE_TRACE
+    short: Matrix = A.astype(np.float32) if is_rough else A
+    if count >= d or (trace > STIFF and d <= min(3 * count + SMALL_SYSTEM, LARGEST_FACTOR)):
+        return _solve_normal(lambda: [short], pull + residual @ A, system)
+    if trace > STIFF**0.5 and (heavy := np.flatnonzero(_excess(np.einsum("ij,ij->j", A, A)) > HEAVY)).size:
+        return _with_heavy_columns(A, heavy, residual, pull, system)
+    return pull + _solve_normal(lambda: [short.T], residual - A @ pull, system) @ A
+
+
+def _with_heavy_columns(A: Floats, heavy: Indices, residual: Floats, pull: Floats, system: System) -> Floats:
+    """The rows' Gram matrix is of the light columns alone, and the few heavy ones get a system of their own."""
+    H = A[:, heavy]
+    A[:, heavy] = 0.0
+    solved = _solve_normal(lambda: [A.T], np.column_stack([residual - A @ pull, H]), system)
+    matrix = np.eye(len(heavy)) + H.T @ solved[:, 1:]
+    units = matrix.diagonal() ** -0.5
+    own = units * np.linalg.lstsq(matrix * units * units[:, None], units * (pull[heavy] + solved[:, 0] @ H))[0]
+    u = pull + (solved[:, 0] - solved[:, 1:] @ own) @ A
+    u[heavy] = own
+    return u
 
 
 def _sparse(points: Matrix, scaling: _Scaling, residual: Floats, pull: Floats, system: System) -> Floats:
-    """A is never formed: it is B − roots·mean for a sparse B."""
+    """Unless its used columns make a small matrix, A is never formed: it is B − roots·mean for a sparse B."""
     roots, mean, units = scaling
+    count = points.shape[0]
+    squares = roots**2 @ with_entries(points, points.data**2)
+    used = np.flatnonzero(squares > 0)
+    if count * len(used) <= (GATHERED_ENTRIES if len(used) <= LARGEST_SPARSE_FACTOR else 2**20):
+        u, narrow = pull.copy(), _Scaling(roots, mean[used], None if units is None else units[used])
+        if len(used):
+            u[used] = _dense(narrow.applied(as_dense(points[:, used])), residual, pull[used], system)
+        return u
+    diagonal = np.maximum(squares - float(roots @ roots) * mean**2, 0.0)
     entries = points.data * roots.repeat(np.diff(points.indptr))
     if units is not None:
-        entries, mean = entries * units[points.indices], mean * units
+        entries, mean, diagonal = entries * units[points.indices], mean * units, diagonal * units**2
     B = with_entries(points, entries)
     Bt = B.T
 
@@ -106,46 +141,42 @@ def _sparse(points: Matrix, scaling: _Scaling, residual: Floats, pull: Floats, s
     def backward(a: Floats) -> Floats:
         return Bt @ a - mean * float(roots @ a)
 
-    if len(roots) <= LARGEST_SPARSE_FACTOR:
-        along = np.outer(B @ mean - roots * (mean @ mean / 2), roots)
-        matrix = as_dense(B @ Bt) - along - along.T
-        matrix.flat[:: len(matrix) + 1] += 1 + 1e-14 * float(entries @ entries)
-        return pull + backward(np.linalg.solve(matrix, residual - forward(pull)))
-    return _by_gradients(forward, backward, pull + backward(residual), system.accuracy)
+    return _by_gradients(forward, backward, diagonal, pull + backward(residual), system.accuracy)
+
+
+def _excess(diagonal: Floats) -> Floats:
+    """Each column's sum of squares over that of a large, but not outlying, column."""
+    positive = diagonal[diagonal > 0]
+    return diagonal / (1 + float(np.quantile(positive, 0.9, method="lower")) if len(positive) else 1.0)
 
 
 def _solve_normal(pieces: Callable[[], Iterable[Floats]], vector: Floats, system: System) -> Floats:
     """(I + BᵀB)⁻¹·vector for the B that the pieces stack into. It takes QR where the Gram matrix loses too much."""
     size = len(vector)
-    grams = (_gram(piece, system.accuracy) for piece in pieces())
+    grams = (piece.T @ piece for piece in pieces())
     matrix = sum(grams, next(grams))
     trace = float(matrix.trace())
     shift = 1 + system.padding * trace / size
     matrix.flat[:: size + 1] += shift
     if trace < STIFF * shift or size > SMALL_SYSTEM:
-        try:
-            return solve_definite(matrix, vector, least_pivot=1 / STIFF)
-        except np.linalg.LinAlgError:
-            pass
+        with suppress(np.linalg.LinAlgError):
+            return solve_definite(matrix, vector, 1 / STIFF)
     upper = math.sqrt(shift) * np.eye(size)
     for piece in pieces():
         upper = np.asarray(np.linalg.qr(np.vstack([piece, upper]), mode="r"))
-    forward = back_substitute(upper[::-1, ::-1], vector[::-1].copy())[::-1]
-    return back_substitute(upper.T, forward.copy())
+    # Given an upper triangle, a general solve exchanges no rows, and so is a back substitution.
+    forward = np.linalg.solve(upper.T[::-1, ::-1], vector[::-1])[::-1]
+    return np.linalg.solve(upper, forward).astype(np.float64, copy=False)
 
 
-def _gram(B: Floats, accuracy: float) -> Floats:
-    if accuracy > 0.03 and B.size > 2**18 and np.vdot(B, B) < SINGLE_TRACE:
-        single = B.astype(np.float32)
-        return (single.T @ single).astype(np.float64)
-    return B.T @ B
+def _by_gradients(forward: Product, backward: Product, diagonal: Floats, left: Floats, accuracy: float) -> Floats:
+    """Conjugate gradients on (I + AᵀA)·u = left, given the products with A and its transpose.
 
-
-def _by_gradients(
-    forward: Callable[[Floats], Floats], backward: Callable[[Floats], Floats], left: Floats, accuracy: float
-) -> Floats:
-    """Conjugate gradients on (I + AᵀA)·u = left, given the products with A and its transpose."""
-    u, direction, square = np.zeros(len(left)), left.copy(), float(left @ left)
+    Only the largest columns are scaled down. Scaling all would spread out the many eigenvalues that are 1.
+    """
+    scales = 1 / np.maximum(_excess(diagonal) / PRECONDITIONED, 1.0)
+    u, direction = np.zeros(len(left)), scales * left
+    square = float(left @ direction)
     goal = accuracy**2 * square
     for _ in range(MOST_ITERATIONS):
         if not goal < square < math.inf:
@@ -155,7 +186,8 @@ def _by_gradients(
         step = square / float(direction @ image)
         u += step * direction
         left -= step * image
-        last, square = square, float(left @ left)
+        scaled = scales * left
+        last, square = square, float(left @ scaled)
         direction *= square / last
-        direction += left
+        direction += scaled
     return u

@@ -7,7 +7,7 @@ import numpy as np
 from hyperrefine.arithmetic import Floats, norm
 from hyperrefine.problem import Problem
 from hyperrefine.result import Result
-from hyperrefine.solver.driver import near_enough, run
+from hyperrefine.solver.driver import near_enough, run, with_reduction
 from hyperrefine.solver.reduction import Reduction
 from hyperrefine.solver.settings import Progress, Settings
 from hyperrefine.solver.soft.conclusion import conclude
@@ -16,16 +16,20 @@ from hyperrefine.solver.soft.rounds import Iterate, Rounds
 
 @np.errstate(all="ignore")
 def solve_soft(problem: Problem, init: Result, settings: Settings) -> Result:
+    return with_reduction(_solve, problem, init, settings)
+
+
+def _solve(reduction: Reduction, init: Result, settings: Settings) -> Result:
+    problem, intercept = reduction.original, reduction.original.formulation.intercept
     assert problem.costs is not None
-    reduction, intercept = Reduction(problem), problem.formulation.intercept
     rounds = Rounds(reduction.problem.rows, problem.y, problem.costs, settings.clock, intercept=intercept)
     start = reduction.start(init)
     if start.w is not None:
-        rounds.start_from(start.w, (start.b or 0.0) * intercept, _shares(problem, problem.costs, start))
+        rounds.start_from(start.w, (start.b or 0.0) * intercept, shares_of(problem, problem.costs, start))
     return run(rounds, Best(reduction, rounds.iterate(), settings), settings)
 
 
-def _shares(problem: Problem, costs: Floats, init: Result) -> Floats | None:
+def shares_of(problem: Problem, costs: Floats, init: Result) -> Floats | None:
     """The start's multipliers over their costs. One that was at its bound stays there, whatever C was."""
     if init.support is None:
         return None
