@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Generator, Sequence
-from functools import cache
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -25,7 +25,7 @@ def in_threads(
     from concurrent.futures import ThreadPoolExecutor, as_completed
 
     # With a thread on each core, BLAS's own threads would only get in the way.
-    with _blas().limit(limits=1, user_api="blas"):
+    with one_blas_thread:
         executor = ThreadPoolExecutor(workers)
         try:
             positions = {executor.submit(function, item): position for position, item in enumerate(items)}
@@ -37,8 +37,49 @@ def in_threads(
             executor.shutdown(cancel_futures=True)
 
 
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
+def at_once(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """For a few calls of a millisecond or so, which a pool would take too long to start for."""
+    results: dict[int, R] = {}
 
-    return ThreadpoolController()
+    def call(position: int) -> None:
+        with suppress(MemoryError):  # then the call is made again below, where it can be raised
+            results[position] = function(items[position])
+
+    threads = [threading.Thread(target=call, args=(position,)) for position in range(1, len(items))]
+    for thread in threads:
+        thread.start()
+    call(0)
+    for thread in threads:
+        thread.join()
+    return [results[position] if position in results else function(item) for position, item in enumerate(items)]
+
+
+class _OneBlasThread:
+    """A context that may be entered by many threads at once. The last to leave restores the limit."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+        self._libraries: list[Any] | None = None
+        self._limits: list[int] = []
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._libraries is None:
+                from threadpoolctl import ThreadpoolController
+
+                self._libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+            if not self._users:
+                self._limits = [library.get_num_threads() for library in self._libraries]
+                for library in self._libraries:
+                    library.set_num_threads(1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                for library, limit in zip(self._libraries or (), self._limits, strict=True):
+                    library.set_num_threads(limit)
+
+
+one_blas_thread = _OneBlasThread()

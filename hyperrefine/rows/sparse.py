@@ -1,11 +1,16 @@
 """Rows held in a SciPy CSR array of float64 with no repeated entry."""
 
 import math
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from hyperrefine.arithmetic import Floats, Indices, Mask, Matrix, norm, shifted, with_entries
+from hyperrefine.parallel import at_once, cores
+from hyperrefine.rows import blocks
+
+# SciPy's products use one core. A thread of their own pays from this many entries.
+THREADED_ENTRIES = 2**19
 
 
 class SparseRows:
@@ -34,12 +39,12 @@ class SparseRows:
 
     def dot(self, v: Floats, origin: Floats | None = None) -> Floats:
         if origin is None:
-            return self.matrix @ v
+            return np.concatenate(at_once(lambda run: run[1] @ v, self._runs))
         return shifted(self.matrix, origin * self.is_full) @ v - (origin * ~self.is_full) @ v
 
     def weighted_sum(self, weights: Floats, origin: Floats | None = None) -> Floats:
         if origin is None:
-            return weights @ self.matrix
+            return reduce(np.add, at_once(lambda run: run[2] @ weights[run[0]], self._runs))
         return weights @ shifted(self.matrix, origin * self.is_full) - origin * ~self.is_full * weights.sum()
 
     def deviations(self, weights: Floats, origin: Floats) -> Floats:
@@ -55,3 +60,16 @@ class SparseRows:
 
     def select(self, indices: Indices) -> "SparseRows":
         return SparseRows(self.matrix[indices])
+
+    @cached_property
+    def _runs(self) -> list[tuple[slice, Matrix, Matrix]]:
+        """A run of rows for each thread, with its matrix and the transpose. Unlike slices, they share its memory."""
+        matrix, (n, d), runs = self.matrix, self.shape, []
+        for rows in blocks(n, 1, -(-n // min(cores(), 1 + matrix.nnz // THREADED_ENTRIES))):
+            pointers = matrix.indptr[rows.start : rows.stop + 1]
+            run, span = type(matrix)((len(pointers) - 1, d)), slice(pointers[0], pointers[-1])
+            transposed = run.T
+            for form in (run, transposed):
+                form.data, form.indices, form.indptr = matrix.data[span], matrix.indices[span], pointers - pointers[0]
+            runs.append((rows, run, transposed))
+        return runs

@@ -1,65 +1,66 @@
 """What Newton steps share, with NumPy alone: importing SciPy costs more than most solves."""
 
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperrefine.arithmetic import Floats, power_of_two
+from hyperrefine.arithmetic import Floats
+from hyperrefine.parallel import one_blas_thread
 
-# Up to this size NumPy's general solve is the quickest.
-SMALL_SYSTEM = 160
-# Rows that a factorisation or a substitution takes at a time.
+# NumPy has no triangular solve. Up to this size its general solve is as quick as Cholesky and substitution.
+SMALL_SYSTEM = 150
+# Rows that a substitution takes at a time.
 STRIDE = 40
+# Below this size a second thread gains Cholesky nothing, and on a busy machine it makes it fifty times slower.
+THREADED_FACTOR = 1500
 
 
-class Factor:
-    """UᵀU = matrix, in the matrix's own memory and precision.
+def cholesky(matrix: Floats, least_pivot: float = 0.0) -> Floats:
+    """The lower factor. It raises LinAlgError at a pivot under `least_pivot` times its diagonal entry."""
+    with one_blas_thread if len(matrix) < THREADED_FACTOR else nullcontext():
+        lower = np.linalg.cholesky(matrix.T).astype(np.float64, copy=False)  # LAPACK's own order copies faster
+    if least_pivot and not (lower.diagonal() ** 2 > least_pivot * matrix.diagonal()).all():
+        raise np.linalg.LinAlgError
+    return lower
 
-    NumPy has no triangular solve, and its Cholesky makes three copies. By blocks, nearly all the work is in matrix
-    products, which is twice as fast. It raises LinAlgError at a pivot under `least_pivot` times its diagonal entry.
+
+def solve_bordered(bordered: Floats, size: int, least_pivot: float = 0.0) -> Floats:
+    """Solve the positive definite system in the first `size` rows and columns, for each row below them.
+
+    Factoring the matrix with its right-hand sides as a border does their forward substitution too.
     """
-
-    def __init__(self, matrix: NDArray[Any], least_pivot: float = 0.0) -> None:
-        self._upper, self._inverses = matrix, []
-        self._spans = [slice(first, first + STRIDE) for first in range(0, len(matrix), STRIDE)]
-        diagonal = matrix.diagonal().copy()
-        for span in self._spans:
-            first, panel = span.start, matrix[span, span.start :]
-            panel = panel - matrix[:first, span].T @ matrix[:first, first:]
-            corner = np.linalg.cholesky(panel[:, :STRIDE])
-            self._inverses.append(inverse := np.linalg.inv(corner))
-            matrix[span, span] = corner.T
-            np.matmul(inverse, panel[:, STRIDE:], out=matrix[span, span.stop :])
-        if not (matrix.diagonal() ** 2 > least_pivot * diagonal).all():
-            raise np.linalg.LinAlgError
-
-    def lower(self) -> Floats:
-        return np.tril(self._upper.T)
-
-    def forward(self, vector: Floats) -> Floats:
-        """U⁻ᵀ·vector, for one vector or a column of each."""
-        x = vector.astype(self._upper.dtype)
-        for span, inverse in zip(self._spans, self._inverses, strict=True):
-            x[span] = inverse @ (x[span] - self._upper[: span.start, span].T @ x[: span.start])
-        return x
-
-    def backward(self, vector: Floats) -> Floats:
-        """U⁻¹·vector."""
-        x = vector.astype(self._upper.dtype)
-        for span, inverse in zip(self._spans[::-1], self._inverses[::-1], strict=True):
-            x[span] = inverse.T @ (x[span] - self._upper[span, span.stop :] @ x[span.stop :])
-        return x.astype(np.float64, copy=False)
+    if size <= SMALL_SYSTEM:
+        return np.linalg.solve(bordered[:size, :size].T, bordered[size:, :size].T).astype(np.float64, copy=False)
+    bordered[:size, size:] = bordered[size:, :size].T
+    bordered[size:, size:] = 1e300 * np.eye(len(bordered) - size)
+    lower = cholesky(bordered, least_pivot)
+    return back_substitute(lower[:size, :size], lower[size:, :size].T)
 
 
 def solve_definite(matrix: NDArray[Any], vector: Floats, least_pivot: float = 0.0) -> Floats:
-    """Solve a positive definite system, and spoil the matrix."""
-    if len(vector) <= SMALL_SYSTEM:
-        return np.linalg.solve(matrix.T, vector).astype(np.float64, copy=False)
-    factor = Factor(matrix, least_pivot)
-    unit = power_of_two(float(np.abs(vector).max()))  # keeps it in the range of float32
-    return unit * factor.backward(factor.forward(vector / unit))
+    """For one vector, or a column of each."""
+    size, sides = len(matrix), vector.reshape(len(matrix), -1).T
+    bordered = np.empty((size + len(sides),) * 2)
+    bordered[:size, :size], bordered[size:, :size] = matrix, sides
+    return solve_bordered(bordered, size, least_pivot).reshape(vector.shape)
+
+
+def back_substitute(lower: Floats, vector: Floats) -> Floats:
+    """Solve lowerᵀ·x = vector."""
+    x = vector.copy()
+    for end in range(len(x), 0, -STRIDE):
+        first = max(end - STRIDE, 0)
+        x[first:end] = np.linalg.solve(lower[first:end, first:end].T, x[first:end])
+        x[:first] -= lower[first:end, :first].T @ x[first:end]
+    return x
+
+
+def forward_substitute(lower: Floats, vector: Floats) -> Floats:
+    """Solve lower·x = vector."""
+    return back_substitute(np.ascontiguousarray(lower.T[::-1, ::-1]), vector[::-1])[::-1]
 
 
 def line_search(

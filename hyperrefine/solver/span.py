@@ -9,7 +9,7 @@ import numpy as np
 from hyperrefine.arithmetic import Floats
 from hyperrefine.rows import Rows
 from hyperrefine.rows.dense import DenseRows
-from hyperrefine.solver.linear import Factor
+from hyperrefine.solver.linear import back_substitute, cholesky, forward_substitute
 
 # It pays from this many features a row, and this many entries in all, up to this many rows.
 WIDE = 3
@@ -20,9 +20,9 @@ LEAST_PIVOT = 1e-5
 
 
 class Span:
-    def __init__(self, rows: Rows, constant: float, factor: Factor) -> None:
-        self._wide, self._constant, self._factor = rows, constant, factor
-        self.rows = DenseRows(factor.lower())
+    def __init__(self, rows: Rows, constant: float, lower: Floats) -> None:
+        self._wide, self._constant, self._lower = rows, constant, lower
+        self.rows = DenseRows(lower)
 
     @classmethod
     def of(cls, rows: Rows, *, intercept: bool) -> "Span | None":
@@ -37,17 +37,17 @@ class Span:
         constant = float(gram.trace()) / n**2 * intercept
         gram += constant
         try:
-            return cls(rows, constant, Factor(gram, LEAST_PIVOT))
+            return cls(rows, constant, cholesky(gram, LEAST_PIVOT))
         except np.linalg.LinAlgError:
             return None
 
     def narrowed(self, w: Floats) -> Floats:
         """A u with the same scores."""
-        return self._factor.forward(self._wide.dot(w))
+        return forward_substitute(self._lower, self._wide.dot(w))
 
     def widened(self, u: Floats) -> Floats:
-        return self._wide.weighted_sum(self._factor.backward(u))
+        return self._wide.weighted_sum(back_substitute(self._lower, u))
 
     def level(self, u: Floats) -> float:
         """What the constant feature adds to every score."""
-        return self._constant * float(self._factor.backward(u).sum())
+        return self._constant * float(back_substitute(self._lower, u).sum())

@@ -4,7 +4,7 @@ import numpy as np
 
 from hyperrefine.arithmetic import Floats, Indices
 from hyperrefine.solver.hard.working_set import WorkingSet
-from hyperrefine.solver.linear import solve_definite
+from hyperrefine.solver.linear import solve_bordered, solve_definite
 
 
 def solve_on_rows(
@@ -16,11 +16,10 @@ def solve_on_rows(
     """
     size = len(free)
     y = members.y[free]
-    matrix = members.gram(free)
-    matrix.flat[:: size + 1] += ridge
-    sides = np.empty((2, size))
-    sides[0], sides[1] = target, y
-    solution = solve_definite(matrix, sides.T)
+    matrix = members.gram(np.concatenate([free, free[:1], free[:1]]))  # two more rows, for the right-hand sides
+    matrix.flat[:: size + 3] += ridge
+    matrix[size, :size], matrix[size + 1, :size] = target, y
+    solution = solve_bordered(matrix, size)
     with_target, with_y = y @ solution
     b = float(with_target / with_y)
     solution = solution[:, 0] - b * solution[:, 1]

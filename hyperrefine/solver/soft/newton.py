@@ -22,7 +22,7 @@ from hyperrefine.solver.records import Clock
 from hyperrefine.solver.soft import ridge
 
 # A round ends once the line search takes this much of a Newton step.
-FULL_STEP = 0.8
+FULL_STEP = 0.6
 # The first step ends it if it would move at most this share of the free rows to another piece.
 FEW_CHANGES = 0.1
 MOST_STEPS = 40
@@ -31,8 +31,10 @@ NOISE = 1e-3
 # Σa·y under this share of Σa is zero.
 LEVEL = 1e-14
 # The curvature is estimated from a sample when the free rows outnumber both of these.
-SAMPLE_PER_FEATURE = 3
+SAMPLE_PER_FEATURE = 2
 SAMPLE_ENTRIES = 2**18
+# A sample understates the curvature in some directions, so the ridge grows by this times (features / rows)².
+SAMPLE_PADDING = 0.5
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ class Pool:
     def sum_of(self, shares: Floats) -> Floats:
         """Σa·y·x over the pool."""
         used = np.flatnonzero(shares != 0)
-        if 6 * len(used) > len(shares) or len(used) * self.rows.row_entries > ridge.GATHERED_ENTRIES:
+        if (3 if self.rows.is_sparse else 6) * len(used) > len(shares) or len(
+            used
+        ) * self.rows.row_entries > ridge.GATHERED_ENTRIES:
             return self.rows.weighted_sum(shares * self.costs * self.y)
         return (shares[used] * self.costs[used] * self.y[used]) @ self.rows.take(used)
 
@@ -147,7 +151,7 @@ class Round:
             chosen = free[(np.arange(self._sample) * (len(free) / self._sample)).astype(np.intp)]
             weight *= pool.costs[free].sum() / pool.costs[chosen].sum()
             free, targets = chosen, np.zeros(len(chosen))
-            padding = 0.2 * (len(self._w) / len(chosen)) ** 2
+            padding = SAMPLE_PADDING * (len(self._w) / len(chosen)) ** 2
         self._rebase(base)
         tilt = None if pool.tilt is None else pool.tilt + float((base * pool.y) @ pool.costs)
         pull, diagonal = self._combination - self._restoring(), None if tether is None else 1 + tether

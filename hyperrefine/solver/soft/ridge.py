@@ -14,23 +14,25 @@ import numpy as np
 
 from hyperrefine.arithmetic import Floats, Indices, Matrix, as_dense, with_entries
 from hyperrefine.rows import Rows, blocks
-from hyperrefine.solver.linear import SMALL_SYSTEM, solve_definite
+from hyperrefine.rows.sparse import SparseRows
+from hyperrefine.solver.linear import SMALL_SYSTEM, back_substitute, forward_substitute, solve_definite
+from hyperrefine.solver.soft.gradients import by_gradients, excess
 
 # Above this trace the identity is lost in a Gram matrix, and so are the small columns in that of the rows.
 STIFF = 1e11
+# A pivot under this share of its diagonal entry is mostly rounding.
+LEAST_PIVOT = 1e-13
 # Above this accuracy and below this trace, a step in float32 is as good.
 ROUGH = 0.03
 SINGLE_TRACE = 3e6
-# The largest matrix that is ever factorised, and the largest for sparse rows, whose products are cheap.
+# The largest matrix that is factorised for a rough step or for sparse rows, and the largest of all.
+ROUGH_FACTOR = 500
 LARGEST_FACTOR = 6000
-LARGEST_SPARSE_FACTOR = 500
 GATHERED_ENTRIES = 2**23
-MOST_ITERATIONS = 1000
-# A column with this excess would drown the others in the rows' Gram matrix, and one with the next slows the gradients.
+# The sizes of sparse columns are judged on this many rows.
+SAMPLED_ROWS = 2000
+# A column with this excess would drown the others in the rows' Gram matrix.
 HEAVY = 1e4
-PRECONDITIONED = 10.0
-
-Product = Callable[[Floats], Floats]
 
 
 class System(NamedTuple):
@@ -64,11 +66,18 @@ def solve(system: System) -> tuple[Floats, float]:
     """dw and db."""
     rows, free, weights, targets, pull, tilt = system[:6]
     count, d = len(free), rows.shape[1]
-    whole = rows.take(free) if count * rows.row_entries <= GATHERED_ENTRIES or count < d or rows.is_sparse else None
-    parts = [slice(None)] if whole is not None else blocks(count, d, GATHERED_ENTRIES)
+    whole: Rows | Floats | None = None
+    if rows.is_sparse:
+        whole = rows if count == rows.shape[0] else rows.select(free)
+    elif count * d <= GATHERED_ENTRIES or count < d:
+        whole = rows.take(free)
+    parts = blocks(count, d, GATHERED_ENTRIES)
     total, mean, level = float(weights.sum()), np.zeros(d), 0.0
     if tilt is not None:
-        mean = sum((weights[p] @ (rows.take(free[p]) if whole is None else whole) for p in parts), mean) / total
+        if whole is None:
+            mean = sum((weights[part] @ rows.take(free[part]) for part in parts), mean) / total
+        else:
+            mean = (weights @ whole if isinstance(whole, np.ndarray) else whole.weighted_sum(weights)) / total
         level = float(weights @ targets) / total
         pull = pull - tilt * mean
     scaling = _Scaling(np.sqrt(weights), mean, None if system.ridge is None else system.ridge**-0.5)
@@ -78,13 +87,12 @@ def solve(system: System) -> tuple[Floats, float]:
     def pieces() -> Iterator[Floats]:
         return (scaling.applied(rows.take(free[part]), part) for part in parts)
 
-    if whole is None:
-        pull = sum((residual[part] @ A for part, A in zip(parts, pieces(), strict=True)), pull)
-        u = _solve_normal(pieces, pull, system)
-    elif rows.is_sparse:
+    if isinstance(whole, SparseRows):
         u = _sparse(whole, scaling, residual, pull, system)
-    else:
+    elif isinstance(whole, np.ndarray):
         u = _dense(scaling.applied(whole), residual, pull, system)
+    else:
+        u = _solve_normal(pieces, sum((residual[p] @ A for p, A in zip(parts, pieces(), strict=True)), pull), system)
     dw = u * units
     return dw, 0.0 if tilt is None else level + tilt / total - float(mean @ dw)
 
@@ -92,14 +100,17 @@ def solve(system: System) -> tuple[Floats, float]:
 def _dense(A: Floats, residual: Floats, pull: Floats, system: System) -> Floats:
     count, d = A.shape
     if min(count, d) > LARGEST_FACTOR:
-        diagonal = np.einsum("ij,ij->j", A, A)
-        return _by_gradients(lambda v: A @ v, lambda a: a @ A, diagonal, pull + residual @ A, system.accuracy)
+        return by_gradients(lambda v: (A @ v) @ A, pull + residual @ A, system.accuracy, np.einsum("ij,ij->j", A, A))
     trace = float(np.vdot(A, A))
     is_rough = system.accuracy > ROUGH and A.size > 2**17 and trace < SINGLE_TRACE
     short: Matrix = A.astype(np.float32) if is_rough else A
+    if is_rough and min(count, d) > ROUGH_FACTOR:
+        shift = np.float64(1 + system.padding * trace / d)
+        left = (pull + residual @ A) / shift
+        return by_gradients(lambda v: (short @ v.astype(np.float32)) @ short / shift, left, system.accuracy)
     if count >= d or (trace > STIFF and d <= min(3 * count + SMALL_SYSTEM, LARGEST_FACTOR)):
         return _solve_normal(lambda: [short], pull + residual @ A, system)
-    if trace > STIFF**0.5 and (heavy := np.flatnonzero(_excess(np.einsum("ij,ij->j", A, A)) > HEAVY)).size:
+    if trace > SINGLE_TRACE and (heavy := np.flatnonzero(excess(np.einsum("ij,ij->j", A, A)) > HEAVY)).size:
         return _with_heavy_columns(A, heavy, residual, pull, system)
     return pull + _solve_normal(lambda: [short.T], residual - A @ pull, system) @ A
 
@@ -117,37 +128,29 @@ def _with_heavy_columns(A: Floats, heavy: Indices, residual: Floats, pull: Float
     return u
 
 
-def _sparse(points: Matrix, scaling: _Scaling, residual: Floats, pull: Floats, system: System) -> Floats:
-    """Unless its used columns make a small matrix, A is never formed: it is B − roots·mean for a sparse B."""
-    roots, mean, units = scaling
-    count = points.shape[0]
-    squares = roots**2 @ with_entries(points, points.data**2)
-    used = np.flatnonzero(squares > 0)
-    if count * len(used) <= (GATHERED_ENTRIES if len(used) <= LARGEST_SPARSE_FACTOR else 2**20):
-        u, narrow = pull.copy(), _Scaling(roots, mean[used], None if units is None else units[used])
-        if len(used):
-            u[used] = _dense(narrow.applied(as_dense(points[:, used])), residual, pull[used], system)
-        return u
-    diagonal = np.maximum(squares - float(roots @ roots) * mean**2, 0.0)
-    entries = points.data * roots.repeat(np.diff(points.indptr))
-    if units is not None:
-        entries, mean, diagonal = entries * units[points.indices], mean * units, diagonal * units**2
-    B = with_entries(points, entries)
-    Bt = B.T
+def _sparse(rows: SparseRows, scaling: _Scaling, residual: Floats, pull: Floats, system: System) -> Floats:
+    """A is formed only if the columns that these rows use make a small matrix."""
+    (count, d), (roots, mean, _) = rows.shape, scaling
+    units, weights = np.ones(d) if scaling.units is None else scaling.units, roots**2
+    if d <= ROUGH_FACTOR or rows.matrix.nnz <= 2**18:
+        used = np.flatnonzero(rows.column_entries)
+        if count * len(used) <= (GATHERED_ENTRIES if len(used) <= ROUGH_FACTOR else 2**20):
+            u, A = pull.copy(), _Scaling(roots, mean[used], units[used]).applied(as_dense(rows.matrix[:, used]))
+            u[used] = _dense(A, residual, pull[used], system) if len(used) else 0.0
+            return u
 
-    def forward(v: Floats) -> Floats:
-        return B @ v - roots * float(mean @ v)
+    def transposed(a: Floats) -> Floats:
+        return units * (rows.weighted_sum(a) - mean * float(a.sum()))
 
-    def backward(a: Floats) -> Floats:
-        return Bt @ a - mean * float(roots @ a)
+    def product(u: Floats) -> Floats:
+        v = units * u
+        return transposed(weights * (rows.dot(v) - float(mean @ v)))
 
-    return _by_gradients(forward, backward, diagonal, pull + backward(residual), system.accuracy)
-
-
-def _excess(diagonal: Floats) -> Floats:
-    """Each column's sum of squares over that of a large, but not outlying, column."""
-    positive = diagonal[diagonal > 0]
-    return diagonal / (1 + float(np.quantile(positive, 0.9, method="lower")) if len(positive) else 1.0)
+    stride = max(count // SAMPLED_ROWS, 1)
+    some = rows.matrix[::stride]
+    squares = weights[::stride] @ with_entries(some, some.data**2) - weights[::stride].sum() * mean**2
+    diagonal = stride * np.maximum(squares, 0.0) * units**2
+    return by_gradients(product, pull + transposed(roots * residual), system.accuracy, diagonal)
 
 
 def _solve_normal(pieces: Callable[[], Iterable[Floats]], vector: Floats, system: System) -> Floats:
@@ -160,34 +163,8 @@ def _solve_normal(pieces: Callable[[], Iterable[Floats]], vector: Floats, system
     matrix.flat[:: size + 1] += shift
     if trace < STIFF * shift or size > SMALL_SYSTEM:
         with suppress(np.linalg.LinAlgError):
-            return solve_definite(matrix, vector, 1 / STIFF)
+            return solve_definite(matrix, vector, LEAST_PIVOT)
     upper = math.sqrt(shift) * np.eye(size)
     for piece in pieces():
         upper = np.asarray(np.linalg.qr(np.vstack([piece, upper]), mode="r"))
-    # Given an upper triangle, a general solve exchanges no rows, and so is a back substitution.
-    forward = np.linalg.solve(upper.T[::-1, ::-1], vector[::-1])[::-1]
-    return np.linalg.solve(upper, forward).astype(np.float64, copy=False)
-
-
-def _by_gradients(forward: Product, backward: Product, diagonal: Floats, left: Floats, accuracy: float) -> Floats:
-    """Conjugate gradients on (I + AᵀA)·u = left, given the products with A and its transpose.
-
-    Only the largest columns are scaled down. Scaling all would spread out the many eigenvalues that are 1.
-    """
-    scales = 1 / np.maximum(_excess(diagonal) / PRECONDITIONED, 1.0)
-    u, direction = np.zeros(len(left)), scales * left
-    square = float(left @ direction)
-    goal = accuracy**2 * square
-    for _ in range(MOST_ITERATIONS):
-        if not goal < square < math.inf:
-            break
-        image = backward(forward(direction))
-        image += direction
-        step = square / float(direction @ image)
-        u += step * direction
-        left -= step * image
-        scaled = scales * left
-        last, square = square, float(left @ scaled)
-        direction *= square / last
-        direction += scaled
-    return u
+    return back_substitute(upper.T, forward_substitute(upper.T, vector))

@@ -25,7 +25,7 @@ from hyperrefine.solver.soft.newton import Effort, Point, Pool, Round, Terms
 
 # The first sharpness, unless its product with a cost and the rows' mean squared spread would exceed the next.
 FIRST_SHARPNESS = 0.5
-FIRST_STIFFNESS = 100.0
+FIRST_STIFFNESS = 5.0
 WARM_SHARPNESS = 2.0
 # The sharpness times a share's rounding must not show in the shortfalls, nor the reverse.
 LAST_SHARPNESS = 1e13
@@ -38,6 +38,13 @@ REACH = 3.0
 FEW_STRAYS = 0.05
 # Rounding may move a score by this share of its size.
 QUIET = 1e-5
+# The sharpness grows by these factors after a round of one or two steps, of three, and of more; by the next once no
+# row changes its piece; and it falls after a round of this many steps.
+GROWTH = (2.0, 2.0, 1.4, 1.0)
+STABLE_GROWTH = 30.0
+STRUGGLE = 20
+# An inexact linear solve leaves the root of the gap, within this range.
+ACCURACY = (0.01, 0.15)
 # Gaps below this are rounding.
 CLOSED = 1e-15
 # The method ends when this many rounds bring no gain.
@@ -93,7 +100,12 @@ class Rounds:
         reach, gap, record, highest, idle = math.inf, 1.0, math.inf, 0.0, 0
         while idle < PATIENCE:
             before = self._point
-            terms = Terms(self._sharpness, min(max(math.sqrt(gap), 1e-2), 0.1), self._tether(), idle >= PATIENCE // 3)
+            terms = Terms(
+                self._sharpness,
+                min(max(math.sqrt(gap), ACCURACY[0]), ACCURACY[1]),
+                self._tether(),
+                idle >= PATIENCE // 3,
+            )
             while (outcome := self._round(reach, terms)) is None:
                 reach *= 4
                 self._pool = self._whole
@@ -160,7 +172,8 @@ class Rounds:
 
     def _is_misplaced(self, shortfalls: Floats, shares: Floats) -> Mask:
         """The rows whose share would change in a round that left the hyperplane where it is."""
-        return np.where(shortfalls > 0, shares < self._whole.cap, shares > 0)
+        is_short = shortfalls > 0
+        return (is_short & (shares < self._whole.cap)) | (~is_short & (shares > 0))
 
     def _shrink(self, reach: float) -> None:
         whole, (_, _, shortfalls, shares, combination) = self._whole, self._point
@@ -202,9 +215,8 @@ class Rounds:
         return bool(off <= 1e-11 * variation + 4 * EPS * (1 + abs(b)))
 
     def _sharpen(self, effort: Effort, is_stable: bool) -> None:
-        growth = 30.0 if is_stable else 2.0 if effort.steps <= 2 else 1.4 if effort.steps <= 3 else 1.0
-        if effort.steps > 20:
-            growth = 0.5
+        growth = STABLE_GROWTH if is_stable else GROWTH[min(effort.steps, len(GROWTH)) - 1]
+        growth = 0.5 if effort.steps > STRUGGLE else growth
         self._sharpness = min(self._sharpness * growth, LAST_SHARPNESS * float(self._point.shares.max() or 1.0))
 
 
