@@ -46,8 +46,8 @@ def catalogue(arguments):
 
     found = {
         "Tiny, random labels": (lambda: problems.random_labels(100, 80), {}, "nnls"),
-        "MNIST 5-6": (lambda: pair(*mnist, 5, 6), {}, "PIQP"),
-        "Fashion 1-3": (lambda: pair(*fashion, 1, 3), {}, "PIQP"),
+        "MNIST 5-6": (lambda: pair(*mnist, 5, 6), {}, "DAQP"),
+        "Fashion 1-2": (lambda: pair(*fashion, 1, 2), {}, "DAQP"),
         "Tall, planted": (lambda: problems.planted(1_000_000, 50, 0.01), {}, "DAQP"),
         "Wide, random labels": (lambda: problems.random_labels(1000, 20_000), {}, "Gram SVC"),
         "Near capacity": (lambda: problems.random_labels(1700, 1000), {}, "PIQP"),

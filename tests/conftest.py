@@ -1,3 +1,4 @@
+import gc
 import io
 import json
 import sys
@@ -44,6 +45,7 @@ class Outcome(NamedTuple):
 def run(capsys, monkeypatch, tmp_path):
     """Run the command line in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(gc, "freeze", lambda: None)  # or one run's garbage would outlive the libraries that own it
 
     def command(*arguments, stdin=b""):
         content = stdin.encode() if isinstance(stdin, str) else stdin

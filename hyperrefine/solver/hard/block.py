@@ -16,13 +16,13 @@ from typing import Protocol
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, lowest
+from hyperrefine.arithmetic import EPS, Floats, Indices, lowest, norm
 from hyperrefine.problem import Problem
 from hyperrefine.solver.hard.newton import NewtonSolver
 from hyperrefine.solver.hard.rotation import Scanned, centre, rotate
 from hyperrefine.solver.hard.start import Start
 from hyperrefine.solver.hard.working_set import SMALLEST_BLOCK, WorkingSet, block_size
-from hyperrefine.solver.records import Clock, Local, Step
+from hyperrefine.solver.records import Clock, Local, Plane, Step
 
 # Rows that score below this are admitted beside the violators, since they are likely to be the next.
 NEAR_SCORE = 1.1
@@ -47,7 +47,8 @@ class BlockMethod:
 
     def __iter__(self) -> Iterator[Step]:
         fast = NewtonSolver(WorkingSet(self._problem, self._first_rows()), self._clock, self._slack)
-        yield from self._iterate(fast, self._bound and fast.resume(self._bound), PATIENCE)
+        resumed = self._bound and fast.resume(self._bound, self._start.normal)
+        yield from self._iterate(fast, resumed, PATIENCE)
         yield from self.exact_steps(fast.members.indices)
 
     def exact_steps(self, indices: Indices) -> Iterator[Step]:
@@ -75,7 +76,7 @@ class BlockMethod:
             if local.plane is None:
                 yield Step(None, local.bound, len(solver.members), None, settled=True)
                 return
-            scores = local.plane.scan(self._problem)
+            scores = self._scores(local.plane, solver.members)
             newcomers, violators = self._newcomers(solver.members, scores, local)
             settled = local.exact and not violators
             alpha = self._advance(
@@ -88,6 +89,18 @@ class BlockMethod:
             value = local.bound.value if local.bound else math.inf
             record, stalls = (value, 0) if value < record * (1 - PROGRESS) else (record, stalls + 1)
             local = None
+
+    def _scores(self, plane: Plane, members: WorkingSet) -> Floats:
+        """By a scan, unless the plane is parallel to the start, whose scores are known. They serve only once."""
+        (_, known, _, _, normal), self._start = self._start, Start()
+        if known is None or normal is None:
+            return plane.scan(self._problem)
+        ratio = norm(plane.w) / norm(normal)
+        if not norm(plane.w - ratio * normal) <= 8 * EPS * norm(plane.w):
+            return plane.scan(self._problem)
+        row, y = members.indices[0], self._problem.y
+        score = members.z[0] @ (plane.w * members.unit) + y[row] * plane.b
+        return ratio * known + y * float(y[row] * (score - ratio * known[row]))
 
     def _advance(self, u: Floats, scores: Floats, among: Indices | None, noise: float, settled: bool) -> float | None:
         """Move the current hyperplane toward u, and return α."""

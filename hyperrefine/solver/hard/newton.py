@@ -20,7 +20,7 @@ import itertools
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, Mask, lowest
+from hyperrefine.arithmetic import Floats, Indices, Mask, lowest, norm
 from hyperrefine.solver.hard.systems import solve_on_features, solve_on_rows
 from hyperrefine.solver.hard.witness import find_witness
 from hyperrefine.solver.hard.working_set import WorkingSet, block_size
@@ -47,8 +47,6 @@ HARDENING = 5.0
 PIVOT_SOFTNESS = (1e-6, 0.1)
 # Above this many supports, the active-set solver is quicker than hardening a second time.
 MANY_SUPPORTS = 200
-# With violators still coming, pivoting ends once at most this share of the free rows would change.
-NEARLY_EXACT = 0.03
 # Rows beyond the number of features that pivoting will try to hold on the margin.
 MOST_TIES = 128
 # Keeps a pivot's matrix regular when rows repeat; relative to the rows' mean squared norm.
@@ -64,6 +62,8 @@ class NewtonSolver:
         self._slack = slack
         self._spread = float(np.vdot(members.z, members.z)) / len(members) or 1.0
         self._sigma = FIRST_PENALTY / self._spread
+        if len(members) == len(members.problem.y):  # no rows are to come, so there is less need to start soft
+            self._sigma *= 3
         self._w, self._b = np.zeros(members.z.shape[1]), 0.0  # the last soft solution
         self._multipliers = np.zeros(len(members))
         self._shortfall = np.ones(len(members))  # under the last solution, soft or exact
@@ -71,21 +71,33 @@ class NewtonSolver:
         self._few = FEW_VIOLATORS
         self._hardened = False
 
-    def resume(self, bound: Bound) -> Local | None:
-        """Take up the solution that these multipliers of the members describe, unless its margin is too thin."""
+    def resume(self, bound: Bound, normal: Floats | None) -> Local | None:
+        """Take up the solution that these multipliers of the members describe, unless its margin is too thin.
+
+        Its direction is the `normal`, if that fits them, and else their own.
+        """
         members, weights = self.members, bound.multipliers
         if not bound.value > members.unit * LAST_PENALTY**-0.5:
             return None
-        scale = (float(members.unit) / bound.value) ** 2 / 2  # makes the supports score 1 on average
-        w = scale * (weights @ members.z)
-        b = -float(weights * members.y @ (members.z @ w)) / 2
-        self._multipliers = scale * weights
+        own = weights @ members.z
+        for direction in (own,) if normal is None else (normal, own):
+            # At a solution the supports score 1 − a/σ, so a regression on the multipliers gives the scale.
+            terms = np.column_stack([np.ones(len(weights)), members.y, weights * (len(weights) > 3)])
+            heights = members.z @ direction
+            level, offset, _ = fit = np.linalg.lstsq(terms, heights)[0]
+            if level > 0 and norm(terms @ fit - heights) < LOOSE * level * len(weights) ** 0.5:
+                break
+        level = min(max(level, mean := float(weights @ heights) / 2), 2 * mean)
+        if not level > 0:
+            return None
+        w, b, softness = direction / level, -offset / level, 1 - mean / level
+        self._multipliers = weights * (float(w @ w) * level / mean / 2)
         self._shortfall = 1 - members.scores(w, b)
-        self._w, self._b = (1 - SOFTNESS) * w, (1 - SOFTNESS) * b
-        self._sigma = (1 - SOFTNESS) / SOFTNESS * scale * float(weights @ weights) / 2
-        was_exact = np.abs(self._shortfall[weights > 0]).max() < 1e-6
-        shrink = 1.0 if was_exact else 1 - SOFTNESS
-        return members.local(shrink * w, shrink * b, self._multipliers, exact=False)
+        # The next soft solve is no harder than usual.
+        shrink = min((1 - SOFTNESS) / (1 - softness), 1.0)
+        self._w, self._b = shrink * w, shrink * b
+        self._sigma = shrink * float(self._multipliers @ weights) / 2 / max(softness, SOFTNESS)
+        return members.local(w, b, self._multipliers, exact=False)
 
     def solve(self, *, may_overlap: bool) -> Local | None:
         """A better solution of the working set, a witness of its overlap, or None for giving up."""
@@ -194,17 +206,17 @@ class NewtonSolver:
                 return None
             guess = np.where(is_free, multipliers > 0, shortfall > self._slack)
             changes = int(np.count_nonzero(guess != is_free))
-            if changes == 0 or (changes <= NEARLY_EXACT * len(free) and self._violators > 0):
+            if not changes:
                 # Residuals taken from the rows themselves win back what the Gram matrix lost.
                 for _ in range(3):
-                    if changes or np.abs(shortfall[free]).max() < self._slack / 10:
+                    if np.abs(shortfall[free]).max() < self._slack / 10:
                         break
                     more_w, more_b, more = solve_on_rows(members, free, ridge, shortfall[free])
                     w, b, multipliers = w + more_w, b + more_b, multipliers + more
                     shortfall = 1 - members.scores(w, b)
                 self._multipliers, self._shortfall = np.maximum(multipliers, 0.0), shortfall
                 self._shortfall[is_free] = 0.0
-                return members.local(w, b, self._multipliers, exact=changes == 0)
+                return members.local(w, b, self._multipliers, exact=True)
             patience -= changes >= fewest
             fewest, is_free = min(fewest, changes), guess
         return None

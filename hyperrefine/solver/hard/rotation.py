@@ -52,8 +52,9 @@ def rotate(current: Scanned, u: Floats, u_scores: Floats, y: Floats) -> tuple[Sc
     among = np.flatnonzero(u_scores <= ceiling)
     alpha = _best_alpha(w, u, current.scores[among], u_scores[among], y[among])
     if alpha > 0:
-        blend = (1 - alpha) * current.scores
-        blend += alpha * u_scores
+        blend = u_scores - current.scores  # in one array, since there may be many millions of rows
+        blend *= alpha
+        blend += current.scores
         turned = centre((1 - alpha) * w + alpha * u, blend, y, 0.0, among)
         if turned is not None and turned.separator.margin > current.separator.margin:
             return turned, alpha

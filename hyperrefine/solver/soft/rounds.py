@@ -45,6 +45,8 @@ STABLE_GROWTH = 30.0
 STRUGGLE = 20
 # An inexact linear solve leaves the root of the gap, within this range.
 ACCURACY = (0.01, 0.15)
+# That falls by this factor with each round that brings no gain although the pieces are right, or after two others.
+TIGHTENING = 0.01
 # Gaps below this are rounding.
 CLOSED = 1e-15
 # The method ends when this many rounds bring no gain.
@@ -97,15 +99,11 @@ class Rounds:
             self._point = self._point._replace(w=t * w, b=t * b, shortfalls=1 - t * scores)
 
     def __iter__(self) -> Iterator[Iterate]:
-        reach, gap, record, highest, idle = math.inf, 1.0, math.inf, 0.0, 0
+        reach, gap, record, highest, idle, stalls = math.inf, 1.0, math.inf, 0.0, 0, 0
         while idle < PATIENCE:
             before = self._point
-            terms = Terms(
-                self._sharpness,
-                min(max(math.sqrt(gap), ACCURACY[0]), ACCURACY[1]),
-                self._tether(),
-                idle >= PATIENCE // 3,
-            )
+            accuracy = min(max(math.sqrt(gap), ACCURACY[0]), ACCURACY[1]) * TIGHTENING ** min(stalls, 5)
+            terms = Terms(self._sharpness, accuracy, self._tether(), is_strict=idle >= PATIENCE // 3)
             while (outcome := self._round(reach, terms)) is None:
                 reach *= 4
                 self._pool = self._whole
@@ -126,6 +124,7 @@ class Rounds:
             # While the multipliers climb toward a large C, the gap stays near 1.
             total = float(iterate.shares @ self._costs)
             idle = 0 if gap < 0.9 * record or total > 1.1 * highest else idle + 1
+            stalls += idle > 0 and (is_stable or idle > 2)
             record, highest = (gap, total) if gap < 0.9 * record else (record, highest if idle else total)
 
     @property
