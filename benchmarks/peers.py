@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,7 +63,7 @@ class Task(NamedTuple):
         return 1 / (w @ w / 2 + self.C * np.maximum(1 - y * (scores + b), 0).sum())
 
 
-def fastest(task, optimum, names, limit=60.0):
+def fastest(task, optimum, names, limit=20.0):
     """The name and seconds of the first peer to come within ACCURACY of a certified w."""
     best, winner = task.quality(optimum[task.columns]), None
     for name in names:
@@ -129,15 +130,16 @@ def with_gram_svc(task):
         yield from (lambda tol=tol: solve(tol) for tol in _tolerances(task))
 
 
-def with_linear_svc(task):
-    def solve(tol, scaling):
+def with_linear_svc(task, scaling):
+    """It penalises the intercept, so which scaling of that suits it best depends on the data."""
+
+    def solve(tol):
         model = LinearSVC(loss="hinge", C=task.cost, tol=tol, intercept_scaling=scaling, max_iter=10**6, random_state=0)
         with warnings.catch_warnings(action="ignore"):
             return model.fit(task.Z, task.y).coef_[0]
 
-    soft = ((1e-1, 1), (1e-2, 1), (1e-3, 1), (1e-3, 3), (1e-3, 10), (1e-4, 10))
-    for setting in soft if task.C else ((2e-5, 1), (5e-6, 1), (1e-5, 3)):
-        yield lambda setting=setting: solve(*setting)
+    for tol in (1e-1, 1e-2, 1e-3, 3e-4, 1e-4) if task.C else (2e-5, 5e-6):
+        yield lambda tol=tol: solve(tol)
 
 
 def with_nnls(task):
@@ -194,7 +196,9 @@ def _with_program(task, program, settings, weights):
         dump_svmlight_file(task.raw, task.y, str(data), zero_based=False)
 
         def solve(setting):
-            subprocess.run(list(map(str, [program, "-q", "-c", task.cost, *setting, data, model])), check=True)
+            subprocess.run(
+                list(map(str, [program, "-q", "-c", task.cost, *setting, data, model])), check=True, capture_output=True
+            )
             # Both programs put the label +1 first when the labels are ±1. Reading the model back is not timed.
             return lambda: weights(model)[task.columns]
 
@@ -215,12 +219,14 @@ PEERS = {
     "SVC": with_svc,
     "intelex SVC": with_intelex,
     "Gram SVC": with_gram_svc,
-    "LinearSVC": with_linear_svc,
+    "LinearSVC": partial(with_linear_svc, scaling=1),
+    "LinearSVC (0.3)": partial(with_linear_svc, scaling=0.3),
+    "LinearSVC (3)": partial(with_linear_svc, scaling=3),
     "nnls": with_nnls,
     "svm-train": with_svm_train,
     "liblinear-train": with_liblinear_train,
 }
 # The order matters only to how long a race takes.
-HARD = ("DAQP", "intelex SVC", "Gram SVC", "SVC", "PIQP", "LinearSVC", "nnls")
-SOFT = ("intelex SVC", "LinearSVC", "Gram SVC", "SVC")
+HARD = ("DAQP", "intelex SVC", "Gram SVC", "SVC", "PIQP", "LinearSVC", "LinearSVC (3)", "nnls")
+SOFT = ("intelex SVC", "LinearSVC", "LinearSVC (0.3)", "LinearSVC (3)", "Gram SVC", "SVC")
 PROGRAMS = ("svm-train", "liblinear-train")

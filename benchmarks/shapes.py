@@ -93,14 +93,14 @@ def measure(name, X, y, keywords, first):
     task = peers.Task.of(X, y, keywords.get("C"))
     names = dict.fromkeys([first, *(peers.SOFT if task.C else peers.HARD), *peers.PROGRAMS])
     optimum = hyperrefine.refine(X, y, C=task.C, init=result)
-    peer, peer_seconds = peers.fastest(task, optimum.w, names, 30.0)
+    peer, peer_seconds = peers.fastest(task, optimum.w, names)
     lead = peer_seconds / seconds
     figures = (
         f"{seconds * 1e3:.3g}" if seconds < 1 else f"{seconds * 1e3:.0f}",
         f"{memory / 1e6:.1f}",
         count_scans(X, solve),
     )
-    against = (f"{peer} {peer_seconds * 1e3:,.1f}", f"{lead:.1f}×") if peer else ("none in 30 s", f"over {lead:,.0f}×")
+    against = (f"{peer} {peer_seconds * 1e3:,.1f}", f"{lead:.1f}×") if peer else ("none in 20 s", f"over {lead:,.0f}×")
     row(name, "{:,} × {:,}".format(*X.shape), *figures, f"{seconds / product:,.0f}", *against)
     return {"lead": lead, "seconds": seconds, "memory": memory, "objective": result.objective, "task": task}
 

@@ -97,7 +97,7 @@ def whole_process(mnist, folder):
     for classes in PAIRS:
         X, y = pair(*mnist, *classes)
         np.savez(folder / "pair.npz", X=X.astype(np.uint8), y=y)
-        theirs = peers.fastest(peers.Task.of(X, y), hyperrefine.refine(X, y).w, ["svm-train"], 30.0)[1]
+        theirs = peers.fastest(peers.Task.of(X, y), hyperrefine.refine(X, y).w, ["svm-train"])[1]
         times.append((theirs, command("refine", folder / "pair.npz")))
     yield at_least("`svm-train`, over the whole `refine` process", 10, *map(geometric_mean, zip(*times, strict=True)))
 

@@ -48,4 +48,4 @@ class Rows(Protocol):
         """A new matrix of these rows, sparse if they are."""
 
     def select(self, indices: Indices) -> "Rows":
-        """These rows, which are in rising order, stored as the whole is."""
+        """These rows, which are in rising order, as rows of their own."""

@@ -1,5 +1,6 @@
 """Runs of rows that are read only when they are needed, here or on another machine."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,14 +10,14 @@ from numpy.typing import NDArray
 from hyperrefine.arithmetic import Indices
 
 
-class Block:
+class Block(ABC):
     """It can be pickled, so it holds a path and never an open file."""
 
     count: int
 
+    @abstractmethod
     def chunks(self) -> Iterator[NDArray[Any]]:
         """The rows in order, as arrays of shape (some, d) that are small or mapped."""
-        raise NotImplementedError
 
     def take(self, indices: Indices) -> NDArray[Any]:
         """These rows, which are in rising order, in their stored type."""

@@ -1,12 +1,14 @@
 """Rows as they look after a change of coordinates. Dense rows are not copied, and sparse rows stay sparse."""
 
 import math
+from abc import ABC, abstractmethod
 from functools import cached_property
 
 import numpy as np
 
 from hyperrefine.arithmetic import Floats, Indices, Matrix, shifted, with_entries
 from hyperrefine.rows import Rows
+from hyperrefine.rows.dense import DenseRows
 from hyperrefine.rows.sparse import SparseRows
 
 # A scan subtracts the origin first, which is slower, once |w|·|origin| would cost a score this many roundings.
@@ -38,9 +40,7 @@ def mirrored(rows: Rows, y: Floats) -> Rows:
     return _Mirrored(rows, y)
 
 
-class _View:
-    """What only the solver sees. It needs no more of them than these classes have."""
-
+class _View(ABC):
     is_sparse = False
 
     def __init__(self, rows: Rows) -> None:
@@ -48,11 +48,11 @@ class _View:
         self.shape = rows.shape
         self.row_entries = rows.row_entries
 
-    def deviations(self, weights: Floats, origin: Floats) -> Floats:
-        raise NotImplementedError
+    @abstractmethod
+    def take(self, indices: Indices) -> Matrix: ...
 
     def select(self, indices: Indices) -> Rows:
-        raise NotImplementedError
+        return DenseRows(self.take(indices))
 
 
 class _Rescaled(_View):
@@ -103,6 +103,10 @@ class _Mirrored(_View):
     def weighted_sum(self, weights: Floats, origin: Floats | None = None) -> Floats:
         total = self._rows.weighted_sum((weights * self._signs)[:-1])
         return total if origin is None else total - weights.sum() * origin
+
+    def deviations(self, weights: Floats, origin: Floats) -> Floats:
+        sides = (self._rows.deviations((weights * (self._signs == sign))[:-1], sign * origin) for sign in (-1, 1))
+        return np.hypot(np.hypot(*sides), math.sqrt(weights[-1]) * origin)
 
     def take(self, indices: Indices) -> Matrix:
         return self._rows.take(indices % self._rows.shape[0]) * self._signs[indices, None]
