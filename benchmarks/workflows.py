@@ -1,8 +1,10 @@
 """Whole jobs: python -m benchmarks.workflows mnist.npz FASHION"""
 
+import os
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -102,6 +104,15 @@ def whole_process(mnist, folder):
     yield at_least("`svm-train`, over the whole `refine` process", 10, *map(geometric_mean, zip(*times, strict=True)))
 
 
+@contextmanager
+def one_core():
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    with threadpool_limits(1):
+        yield
+    os.sched_setaffinity(0, allowed)
+
+
 def cores(mnist, test):
     X, y = pair(*mnist, 3, 5)
     cases = [
@@ -113,7 +124,7 @@ def cores(mnist, test):
     times = []
     for X, y, C in cases:
         two = timed(lambda X=X, y=y, C=C: hyperrefine.refine(X, y, C=C))[0]
-        with threadpool_limits(1):
+        with one_core():
             times.append((two, timed(lambda X=X, y=y, C=C: hyperrefine.refine(X, y, C=C))[0]))
     yield at_most("Two cores over one, on the worst of four problems", 1, *max(times, key=lambda t: t[0] / t[1]))
 

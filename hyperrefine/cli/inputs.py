@@ -3,10 +3,8 @@
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from typing import Any, NamedTuple
 
-from hyperrefine.alignment import hyperplane_alone, widened, with_classes, with_columns
 from hyperrefine.cli.options import Shared
 from hyperrefine.cli.progress import counting
 from hyperrefine.errors import InputError
@@ -16,7 +14,6 @@ from hyperrefine.formats.result_file import loads
 from hyperrefine.formats.source import Source
 from hyperrefine.formulation import Formulation
 from hyperrefine.labels import listing
-from hyperrefine.problem import Problem
 from hyperrefine.result import Pairs, Result
 from hyperrefine.rows.stored import Scanning
 
@@ -27,15 +24,6 @@ class Opened(NamedTuple):
     same_file: bool  # as the earlier result's
     overridden: bool  # the command's own options read it in another way
     remarks: tuple[str, ...]
-
-
-class Matched(NamedTuple):
-    """An earlier result as it applies to the data at hand."""
-
-    result: Result
-    is_own: bool  # it was made from this data
-    faults: tuple[str, ...]  # ways in which it does not fit its own data file
-    notes: tuple[str, ...]  # what matching it to other data took
 
 
 def read_result(source: Source) -> Result | Pairs:
@@ -95,50 +83,11 @@ def opening(
         dataset = load_dataset(source, request)
         overridden = any(dataset.record["options"][key] != recorded.get(key) for key in shared.reading.given())
         remarks = (f"Reusing {as_flags(reused)} from the result.",) if reused else ()
-        if (
-            earlier
-            and not predicting
-            and (left := posed.given().keys() ^ earlier.formulation.given().keys()) - shared.posing.keys()
-        ):
-            flags = as_flags({key: earlier.formulation.given()[key] for key in sorted(left - shared.posing.keys())})
-            dataset = dataset._replace(
-                notes=(*dataset.notes, f"The result is for another file, so its {flags} is not reused.")
-            )
+        if earlier is not None and not predicting and posed is not earlier.formulation:
+            left = {key: value for key, value in earlier.formulation.given().items() if key not in shared.posing}
+            note = f"The result is for another file, so its {as_flags(left)} is not reused."
+            dataset = dataset._replace(notes=dataset.notes + (note,) * bool(left))
         yield Opened(dataset, formulation, same_file, overridden, remarks)
-
-
-def match(opened: Opened, earlier: Result, problem: Problem | None, record: Mapping[str, Any] | None = None) -> Matched:
-    """For one of several results, give no `problem` and the `record` of them all."""
-    dataset, record = opened.dataset, earlier.data if record is None else record
-    now = dataset.record | ({"labels": problem.labels} if problem else {})
-    then = {**record, "labels": earlier.labels}
-    differing = {key for key, value in now.items() if then.get(key) not in (None, value)}
-    if "shape" in record and record.get("weighted") != now.get("weighted"):
-        differing.add("weighted")
-    # The command's own options can make another problem of the same file. A result from Python names no file.
-    if "fingerprint" in record and not (opened.same_file and opened.overridden):
-        is_own = opened.same_file
-    else:
-        is_own = not differing & {"shape", "feature_names", "found_in", "labels", "labels_fingerprint", "weighted"}
-        is_own &= "options" not in record or dataset.options.sample_weight == record["options"].get("sample_weight")
-
-    faults = []
-    if opened.same_file and ("fingerprint" in differing or (is_own and "labels_fingerprint" in differing)):
-        faults.append("the data has changed since the result was written")
-    elif is_own:
-        faults += [f"the stated {key} is not the data's" for key in ("shape", "feature_names") if key in differing]
-    if "index_base" in dataset.record and "index_base" in record:
-        earlier = widened(earlier, dataset.rows.shape[1])
-    if is_own:
-        return Matched(replace(earlier, data={}), True, tuple(faults), ())
-    earlier, notes = with_columns(replace(earlier, data=record), dataset.record["feature_names"], dataset.rows.shape[1])
-    earlier, more = with_classes(earlier, problem.labels) if problem else (earlier, ())
-    return Matched(replace(earlier, data={}), False, tuple(faults), notes + more)
-
-
-def judged(matched: Matched) -> Result:
-    """Of a result from other data, only the hyperplane is."""
-    return matched.result if matched.is_own else hyperplane_alone(matched.result)
 
 
 def _is_result(source: Source) -> bool:

@@ -9,16 +9,8 @@ import numpy as np
 import typer
 
 from hyperrefine.cli import messages, outputs
-from hyperrefine.cli.inputs import (
-    Matched,
-    Opened,
-    data_and_result,
-    judged,
-    match,
-    opening,
-    read_result,
-    recorded_source,
-)
+from hyperrefine.cli.inputs import Opened, data_and_result, opening, read_result, recorded_source
+from hyperrefine.cli.matching import Matched, judged, match
 from hyperrefine.cli.options import Shared
 from hyperrefine.cli.run import introduce
 from hyperrefine.formats.result_file import dump_document

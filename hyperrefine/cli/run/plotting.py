@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from hyperrefine.cli import outputs
-from hyperrefine.cli.inputs import check_streams, data_and_result, match, opening, read_result, recorded_source
+from hyperrefine.cli.inputs import check_streams, data_and_result, opening, read_result, recorded_source
+from hyperrefine.cli.matching import match
 from hyperrefine.cli.messages import say
 from hyperrefine.cli.options import Shared
 from hyperrefine.cli.run import introduce

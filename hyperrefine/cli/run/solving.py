@@ -9,7 +9,8 @@ from typing import Any, NoReturn
 import typer
 
 from hyperrefine.cli import messages, outputs
-from hyperrefine.cli.inputs import check_streams, match, opening, read_result
+from hyperrefine.cli.inputs import check_streams, opening, read_result
+from hyperrefine.cli.matching import match
 from hyperrefine.cli.options import Shared
 from hyperrefine.cli.progress import counting, watching
 from hyperrefine.cli.run import introduce

@@ -15,42 +15,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperrefine.arithmetic import EPS, Floats, Indices, Mask
+from hyperrefine.arithmetic import EPS, Floats, Indices, Mask, norm
 from hyperrefine.rows import Rows, ends
 from hyperrefine.rows.dense import DenseRows
 from hyperrefine.rows.sparse import SparseRows
 from hyperrefine.solver.linear import line_search
 from hyperrefine.solver.records import Clock
 from hyperrefine.solver.soft.newton import Effort, Point, Pool, Round, Terms
+from hyperrefine.solver.soft.schedule import Schedule
 
-# The first sharpness, unless its product with a cost and the rows' mean squared spread would exceed the next.
-FIRST_SHARPNESS = 0.5
-FIRST_STIFFNESS = 5.0
-WARM_SHARPNESS = 2.0
-# The sharpness times a share's rounding must not show in the shortfalls, nor the reverse.
-LAST_SHARPNESS = 1e13
 # A pool is worth its copy when it has under this share of the rows worked on until then.
 SHRINKAGE = 0.4
 POOLED_ENTRIES = (2**16, 2**24)  # the least that is worth shrinking, and the most that is copied
 # The pool holds the rows within this many times the last round's typical change in a score.
 REACH = 3.0
+LEAST_REACH = 1e-9
 # A round stands if the rows outside the pool that crossed the margin are at most this share of the free rows.
 FEW_STRAYS = 0.05
 # Rounding may move a score by this share of its size.
 QUIET = 1e-5
-# The sharpness grows by these factors after a round of one or two steps, of three, and of more; by the next once no
-# row changes its piece; and it falls after a round of this many steps.
-GROWTH = (2.0, 2.0, 1.4, 1.0)
-STABLE_GROWTH = 30.0
-STRUGGLE = 20
-# An inexact linear solve leaves the root of the gap, within this range.
-ACCURACY = (0.01, 0.15)
-# That falls by this factor with each round that brings no gain although the pieces are right, or after two others.
-TIGHTENING = 0.01
 # Gaps below this are rounding.
 CLOSED = 1e-15
-# The method ends when this many rounds bring no gain.
-PATIENCE = 15
 
 
 class Iterate(NamedTuple):
@@ -74,22 +59,21 @@ class Rounds:
         self._members = np.arange(0)
         self._point = Point(np.zeros(d), 0.0, np.ones(n), np.zeros(n), np.zeros(d))
         self._spread, self._total_cost = _spread(rows, centred=intercept), float(costs.sum())
-        stiffness = self._total_cost / n * self._spread
-        self._sharpness = min(FIRST_SHARPNESS, FIRST_STIFFNESS / (stiffness or 1.0))
+        self._schedule = Schedule(stiffness=self._total_cost / n * self._spread)
 
     def iterate(self) -> Iterate:
         return Iterate(*self._point[:4], *self._objectives(self._point), len(self._pool.y), settled=False)
 
     def start_from(self, w: Floats, b: float, shares: Floats | None) -> None:
         """Take up a hyperplane at its best scale, and its shares if they fit it."""
-        whole, sharpness = self._whole, self._sharpness
+        whole, sharpness = self._whole, self._schedule.sharpness
         scores = self._y * (self._rows.dot(w) + b)
         if shares is not None:
             point = Point(w, b, 1 - scores, shares, whole.sum_of(shares))
             objective, dual = self._objectives(point)
             if objective - dual < 0.2 * objective:
                 self._point = point
-                self._sharpness = max(sharpness, WARM_SHARPNESS * min(float(shares.max()), 1.0))
+                self._schedule.warm(float(shares.max()))
                 return
         size = float(np.abs(scores).mean())
         if 0 < size < math.inf:
@@ -99,33 +83,25 @@ class Rounds:
             self._point = self._point._replace(w=t * w, b=t * b, shortfalls=1 - t * scores)
 
     def __iter__(self) -> Iterator[Iterate]:
-        reach, gap, record, highest, idle, stalls = math.inf, 1.0, math.inf, 0.0, 0, 0
-        while idle < PATIENCE:
-            before = self._point
-            accuracy = min(max(math.sqrt(gap), ACCURACY[0]), ACCURACY[1]) * TIGHTENING ** min(stalls, 5)
-            terms = Terms(self._sharpness, accuracy, self._tether(), is_strict=idle >= PATIENCE // 3)
+        schedule, reach = self._schedule, math.inf
+        while not schedule.is_over:
+            before = self._point.shortfalls
+            terms = Terms(schedule.sharpness, schedule.accuracy, self._tether(), schedule.is_strict)
             while (outcome := self._round(reach, terms)) is None:
                 reach *= 4
                 self._pool = self._whole
             self._point, effort, strays = outcome
             iterate = self.iterate()
-            objective, dual = iterate.objective, iterate.dual_objective
-            if not math.isfinite(objective - dual):
+            if not math.isfinite(difference := iterate.objective - iterate.dual_objective):
                 return
-            gap = max(objective - dual, 0.0) / objective
-            is_stable = not effort.changes and not strays
+            gap, is_stable = max(difference, 0.0) / iterate.objective, not effort.changes and not strays
             yield iterate._replace(settled=gap <= CLOSED or (is_stable and self._is_on_margin()))
 
-            change = iterate.shortfalls - before.shortfalls
-            reach = REACH * math.sqrt(change @ change / len(change)) + 1e-9 * self._is_pooled
-            self._sharpen(effort, is_stable)
+            reach = REACH * norm(iterate.shortfalls - before) / math.sqrt(len(before)) + LEAST_REACH
+            total, greatest = float(iterate.shares @ self._costs), float(iterate.shares.max())
+            schedule.advance(effort, gap, total, greatest, is_stable=is_stable)
             if strays:
                 self._pool = self._whole
-            # While the multipliers climb toward a large C, the gap stays near 1.
-            total = float(iterate.shares @ self._costs)
-            idle = 0 if gap < 0.9 * record or total > 1.1 * highest else idle + 1
-            stalls += idle > 0 and (is_stable or idle > 2)
-            record, highest = (gap, total) if gap < 0.9 * record else (record, highest if idle else total)
 
     @property
     def _is_pooled(self) -> bool:
@@ -157,7 +133,8 @@ class Rounds:
     def _tether(self) -> Floats | None:
         """Σa·y·x is rounded by about ε·Σa·|x|, and where no free row holds w, it follows that noise."""
         w, _, shortfalls, shares, _ = self._point
-        total = float(self._costs @ shares) + self._sharpness * float(self._costs @ np.maximum(shortfalls, 0.0))
+        total = float(self._costs @ shares)
+        total += self._schedule.sharpness * float(self._costs @ np.maximum(shortfalls, 0.0))
         noise = EPS * min(total, self._whole.cap * self._total_cost) / QUIET
         if noise * self._spread < 1:
             return None
@@ -212,11 +189,6 @@ class Rounds:
         off = np.abs(shortfalls[(shares > 0) & (shares < self._whole.cap)]).max(initial=0.0)
         variation = min(float(np.ptp((1 - shortfalls) * self._y)), 1.0)
         return bool(off <= 1e-11 * variation + 4 * EPS * (1 + abs(b)))
-
-    def _sharpen(self, effort: Effort, is_stable: bool) -> None:
-        growth = STABLE_GROWTH if is_stable else GROWTH[min(effort.steps, len(GROWTH)) - 1]
-        growth = 0.5 if effort.steps > STRUGGLE else growth
-        self._sharpness = min(self._sharpness * growth, LAST_SHARPNESS * float(self._point.shares.max() or 1.0))
 
 
 def _copy(rows: Rows, indices: Indices) -> Rows:
