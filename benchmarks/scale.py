@@ -1,6 +1,6 @@
 """Data on disk and on a cluster: python -m benchmarks.scale FOLDER
 
-It writes about 13 GB of data into the folder, and keeps it for the next run.
+It writes about 11 GB of data into the folder, and keeps it for the next run.
 """
 
 import argparse
