@@ -28,7 +28,7 @@ from hyperrefine.arithmetic import (
 )
 from hyperrefine.problem import Problem
 from hyperrefine.result import Status
-from hyperrefine.rows import blocks
+from hyperrefine.rows import row_blocks
 
 # The relative gap that counts as optimal, unless the user gives another.
 DEFAULT_TOL = 1e-9
@@ -136,7 +136,7 @@ def lower_bound(problem: Problem, w: Floats, b: float, tol: float = 0.0) -> Lowe
         unsure |= np.abs(scores) <= 2 * doubt
     near = np.flatnonzero(unsure)
     rows, magnitude, error = problem.rows, np.empty(len(near)), math.inf
-    parts = blocks(len(near), rows.row_entries, max(2**16, 4 * len(w)))
+    parts = row_blocks(rows, len(near))
     if tol and least > 2 * doubt and len(near) * rows.row_entries > FEW_ENTRIES:
         for part in parts:
             magnitude[part] = absolute(rows.take(near[part])) @ np.abs(w) + abs(b)
@@ -187,7 +187,7 @@ def _plain_upper_bound(problem: Problem, indices: Indices, weights: Floats) -> U
     y, rows = problem.y[indices], problem.rows
     weights = normalise(weights, y) / 2 if problem.formulation.intercept else weights / weights.sum()
     half, square = np.zeros(rows.shape[1]), 0.0
-    for part in blocks(len(y), rows.row_entries, max(2**16, 4 * len(half))):
+    for part in row_blocks(rows, len(y)):
         points = rows.take(indices[part])
         half += (weights[part] * y[part]) @ points
         square += float(np.vdot(*[points.data if rows.is_sparse else points] * 2))

@@ -47,6 +47,13 @@ def as_labels(y: ArrayLike) -> NDArray[Any]:
     return labels
 
 
+def labels_for(y: ArrayLike, count: int) -> NDArray[Any]:
+    """`as_labels`, for so many rows."""
+    if len(labels := as_labels(y)) != count:
+        raise InputError(f"there are {count:,} rows of features but {len(labels):,} labels")
+    return labels
+
+
 def refuse_masked(array: ArrayLike, name: str) -> None:
     if hasattr(array, "mask") and isinstance(array, np.ma.MaskedArray) and np.any(array.mask):
         raise InputError(f"the {name} have masked entries; fill them in or leave those rows out")
@@ -131,6 +138,11 @@ def listing(items: Sequence[object]) -> str:
     """The first few items for a message, with a count of the rest."""
     shown = ", ".join(map(str, items[:LISTED]))
     return shown if len(items) <= LISTED else f"{shown} and {len(items) - LISTED:,} more"
+
+
+def printable(text: str) -> str:
+    """A control character from a file must not reach a terminal or a picture as one."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def _distinct(labels: NDArray[Any]) -> str:

@@ -7,14 +7,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from hyperrefine.api import check_tol, make_settings, refine
+from hyperrefine.api import make_settings, refine
 from hyperrefine.certificate import DEFAULT_TOL
 from hyperrefine.errors import InputError
 from hyperrefine.features import Features, as_rows, feature_names
 from hyperrefine.formulation import ClassWeight, Formulation
-from hyperrefine.labels import Label, Labels, all_classes, as_labels, find_label, require_label
+from hyperrefine.labels import Label, Labels, all_classes, find_label, labels_for, require_label
 from hyperrefine.parallel import in_threads
 from hyperrefine.problem import Problem, as_weights
 from hyperrefine.result import Interrupted, Pairs, Result, Status
@@ -46,7 +46,6 @@ def pairs(
 
     Each result of an earlier `init` is the start for its own pair.
     """
-    check_tol(tol)
     clock = make_settings(Status.OPTIMAL, tol, time_limit, None, {}).clock
     data = ClassData(X, y, sample_weight)
     formulation = data.spelled(Formulation(C, class_weight, intercept, standardize).checked())
@@ -100,9 +99,8 @@ class ClassData:
 
     def __init__(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None) -> None:
         self.rows, self._names = as_rows(X), feature_names(X)
-        self._labels: NDArray[Any] = as_labels(y)
-        if len(self._labels) != (count := self.rows.shape[0]):
-            raise InputError(f"there are {count:,} rows of features but {len(self._labels):,} labels")
+        count = self.rows.shape[0]
+        self._labels = labels_for(y, count)
         self._weights = None if sample_weight is None else as_weights(sample_weight, count)
         self.record: dict[str, Any] = {"shape": list(self.rows.shape), "feature_names": self._names}
         self.record |= {} if sample_weight is None else {"weighted": True}

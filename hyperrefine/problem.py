@@ -11,7 +11,7 @@ from hyperrefine.arithmetic import Floats, Indices, Mask, as_dense, norm
 from hyperrefine.errors import InputError
 from hyperrefine.features import LARGEST_ENTRY, Features, as_rows, check_entries, feature_names
 from hyperrefine.formulation import LARGEST_COST, Formulation
-from hyperrefine.labels import Label, Labels, as_labels, choose_classes, find_label, membership, refuse_masked
+from hyperrefine.labels import Label, Labels, choose_classes, find_label, labels_for, membership, refuse_masked
 from hyperrefine.rows import Rows
 
 # From this many rows on, y takes one byte a row.
@@ -47,10 +47,8 @@ class Problem:
 
         Without an `intercept`, one class is enough.
         """
-        rows, labels = as_rows(X), as_labels(y)
-        shape = rows.shape
-        if len(labels) != shape[0]:
-            raise InputError(f"there are {shape[0]:,} rows of features but {len(labels):,} labels")
+        rows = as_rows(X)
+        shape, labels = rows.shape, labels_for(y, rows.shape[0])
         weights = None if sample_weight is None else as_weights(sample_weight, shape[0])
         chosen = choose_classes(labels, classes, lone=not intercept)
         positive, used = membership(labels, chosen)

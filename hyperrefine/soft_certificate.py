@@ -18,7 +18,7 @@ from hyperrefine.arithmetic import EPS, Floats, Indices, Mask, accurate_dot, nor
 from hyperrefine.certificate import DEFAULT_TOL, FLOOR_ROUNDING, LARGEST_FLOOR, PLAIN_SHARE, WITNESS_ROUNDING
 from hyperrefine.problem import Problem
 from hyperrefine.result import Status
-from hyperrefine.rows import blocks
+from hyperrefine.rows import Rows, row_blocks
 
 # A multiplier within this share of its cost is reported as being at its bound.
 AT_BOUND = 1e-9
@@ -54,10 +54,7 @@ def certify(
     assert problem.costs is not None
     a = np.zeros(len(problem.y))
     a[indices] = balanced(multipliers, problem.y[indices]) if problem.formulation.intercept else multipliers
-    shortfalls = problem.rows.dot(w)
-    shortfalls += b
-    shortfalls *= -problem.y
-    shortfalls += 1
+    shortfalls = scan_shortfalls(problem.rows, problem.y, w, b)
     # A plain scan's error is at most this for any one row.
     doubt = (problem.rows.row_entries + 4) * EPS * (problem.rows.magnitude * norm(w) + abs(b) + 1)
     involved = np.flatnonzero((shortfalls > -doubt) | (a > 0))
@@ -65,6 +62,15 @@ def certify(
     if plain.error <= PLAIN_SHARE * min(tol, DEFAULT_TOL):
         return plain
     return _combine(problem, problem.costs, w, a, _accurately(problem, problem.costs, w, b, a, shortfalls, involved))
+
+
+def scan_shortfalls(rows: Rows, y: Floats, w: Floats, b: float) -> Floats:
+    """1 − y(w·x + b) for every row, in plain float64."""
+    shortfalls = rows.dot(w)
+    shortfalls += b
+    shortfalls *= -y
+    shortfalls += 1
+    return shortfalls
 
 
 def at_bound(problem: Problem, indices: Indices, multipliers: Floats) -> Mask:
@@ -124,7 +130,7 @@ def _accurately(
     lost = abs(imbalance) / float(a[is_heavier].sum()) if imbalance else 0.0
     v, v_error, spread = np.zeros((3, len(w)))
     shortfall_error = rounding = 0.0
-    for part in blocks(len(involved), problem.rows.row_entries, max(2**16, 4 * len(w))):
+    for part in row_blocks(problem.rows, len(involved)):
         some = involved[part]
         points, own, cost = problem.rows.take(some), a[some], costs[some]
         scores = accurate_dot(points, w, b)

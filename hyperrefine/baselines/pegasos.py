@@ -15,6 +15,7 @@ from hyperrefine.arithmetic import Floats, Indices, Matrix, shifted
 from hyperrefine.problem import Problem
 from hyperrefine.result import Result
 from hyperrefine.rows import blocks
+from hyperrefine.soft_certificate import scan_shortfalls
 from hyperrefine.solver.driver import run
 from hyperrefine.solver.records import Clock
 from hyperrefine.solver.reduction import Reduction
@@ -52,7 +53,7 @@ def _epochs(problem: Problem, costs: Floats, first: Iterate, epochs: int, seed: 
                     level += side * intercept
                 t += 1
         w, b = summed * total / t, float(level - summed @ mean) * total / t
-        shortfalls = 1 - problem.y * (rows.dot(w) + b)
+        shortfalls = scan_shortfalls(rows, problem.y, w, b)
         objective = float(w @ w / 2 + costs @ np.maximum(shortfalls, 0.0))
         yield first._replace(w=w, b=b, shortfalls=shortfalls, objective=objective)
 

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from hyperrefine.cli.messages import printable
+from hyperrefine.labels import printable
 from hyperrefine.result import Pairs, Result, Status
 
 # With more classes than this, or on a terminal too narrow for the matrix, the closest results are listed.

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 
-from hyperrefine.labels import listing
+from hyperrefine.labels import listing, printable
 from hyperrefine.overlap import conflicting_rows, heaviest_rows
 from hyperrefine.problem import Problem
 from hyperrefine.result import Pairs, Result, Status, Support
@@ -19,11 +19,6 @@ _OVERLAP = {
 def say(*lines: str) -> None:
     for line in lines:
         print(printable(line), file=sys.stderr)
-
-
-def printable(text: str) -> str:
-    """A control character from a file must not reach the terminal as one."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def summary(result: Result, problem: Problem, seconds: float) -> list[str]:

@@ -16,7 +16,7 @@ from hyperrefine.formats.reading import Content, ReadOptions, Request
 from hyperrefine.formats.shards import in_blocks, read_label_shards, read_shards
 from hyperrefine.formats.source import Source
 from hyperrefine.formats.text import check_encoding
-from hyperrefine.labels import Labels, all_classes, as_labels, listing, recognise
+from hyperrefine.labels import Labels, all_classes, as_labels, labels_for, listing, recognise
 from hyperrefine.problem import Problem, as_weights
 from hyperrefine.rows import Rows
 
@@ -86,8 +86,7 @@ def load_dataset(source: Source, request: Request) -> Dataset:
     with source.naming():
         if y is None and not request.predicting:
             raise InputError("it holds no labels; give them with --labels FILE")
-        if y is not None and len(y := as_labels(y)) != rows.shape[0]:
-            raise InputError(f"there are {rows.shape[0]:,} rows of features but {len(y):,} labels")
+        y = None if y is None else labels_for(y, rows.shape[0])
         weights = None if content.weights is None else as_weights(content.weights, rows.shape[0])
     if hashing.is_alive():
         hashing.join()

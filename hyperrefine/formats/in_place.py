@@ -29,7 +29,7 @@ class InPlace(NamedTuple):
     def cut(cls, shape: tuple[int, ...], dtype: np.dtype[Any], size: int, make: Callable[[slice], Block]) -> "InPlace":
         """Into blocks of about `size` bytes."""
         check_form(shape, dtype)
-        check_fits(shape[0] * BYTES_PER_ROW, f"it has {shape[0]:,} rows, which take")
+        check_row_count(shape[0])
         width = math.prod(shape[1:])
         return cls([make(rows) for rows in blocks(shape[0], width * dtype.itemsize, size)], (shape[0], width), dtype)
 
@@ -79,6 +79,10 @@ class _MappedBlock(Block):
         with explaining("read", stamp.path), Path(stamp.path).open("rb") as file:
             mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         yield np.ndarray(shape, dtype, mapping, offset, order=order)[self._rows].reshape(self.count, -1)
+
+
+def check_row_count(count: int) -> None:
+    check_fits(count * BYTES_PER_ROW, f"it has {count:,} rows, which take")
 
 
 def check_fits(size: int, cause: str) -> None:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from hyperrefine.errors import InputError
 from hyperrefine.features import check_form
 from hyperrefine.formats.arrays import read_arrays
-from hyperrefine.formats.in_place import BYTES_PER_ROW, InPlace, Mapped, Stamp, check_fits
+from hyperrefine.formats.in_place import InPlace, Mapped, Stamp, check_fits, check_row_count
 from hyperrefine.formats.reading import ARRAY_OPTIONS, Content, Request
 
 # A zip member's data follows its local header, which has this length and ends with those of two more fields.
@@ -85,7 +85,7 @@ def _read_sparse(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype[Any]) 
     from scipy import sparse
 
     check_form(shape, dtype)
-    check_fits(shape[0] * BYTES_PER_ROW, f"it has {shape[0]:,} rows, which take")
+    check_row_count(shape[0])
     file.seek(0)
     matrix = sparse.load_npz(file)
     if hasattr(matrix, "check_format"):

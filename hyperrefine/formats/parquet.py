@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hyperrefine.errors import InputError, NoRowsError, needing
 from hyperrefine.features import check_form
 from hyperrefine.formats.columns import Columns
-from hyperrefine.formats.in_place import BYTES_PER_ROW, InPlace, Stamp, check_fits
+from hyperrefine.formats.in_place import InPlace, Stamp, check_fits, check_row_count
 from hyperrefine.formats.reading import Content, Request
 from hyperrefine.rows.block import Block
 
@@ -46,7 +46,7 @@ def read_parquet(file: IO[bytes], request: Request) -> Content:
             raise NoRowsError("it has no rows")
         if len(set(schema.names)) < len(schema.names):
             raise InputError("it has two columns of one name")
-        check_fits(count * BYTES_PER_ROW, f"it has {count:,} rows, which take")
+        check_row_count(count)
 
         @cache
         def whole(j: int) -> Any:

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError, NoRowsError
-from hyperrefine.features import check_form
 from hyperrefine.formats.in_place import InPlace
 from hyperrefine.formats.readers import read_content, read_labels
 from hyperrefine.formats.reading import Content, Request
@@ -62,7 +61,6 @@ def in_blocks(X: Any, request: Request) -> InPlace:
         raise InputError(
             "sparse data is read from one file and scanned on one machine, so it takes no shards or --scheduler"
         )
-    check_form(X.shape, X.dtype)
     return InPlace.cut(X.shape, X.dtype, request.scanning.block_bytes, lambda rows: Held(X[rows]))
 
 

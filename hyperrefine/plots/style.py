@@ -3,7 +3,7 @@
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from hyperrefine.labels import Label
+from hyperrefine.labels import Label, printable
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 NEGATIVE, POSITIVE, ACCENT = "#0072B2", "#D55E00", "#009E73"
@@ -12,7 +12,7 @@ LONGEST_NAME = 28
 
 
 def name(label: Label | None) -> str:
-    text = "the rest" if label is None else "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(label))
+    text = "the rest" if label is None else printable(str(label))
     return text if len(text) <= LONGEST_NAME else text[: LONGEST_NAME - 1] + "…"
 
 

@@ -49,3 +49,8 @@ class Rows(Protocol):
 
     def select(self, indices: Indices) -> "Rows":
         """These rows, which are in rising order, as rows of their own."""
+
+
+def row_blocks(rows: Rows, count: int) -> list[slice]:
+    """`blocks` for taking `count` of these rows. Each costs work in d too, so wide rows get larger ones."""
+    return blocks(count, rows.row_entries, max(BLOCK_ENTRIES, 4 * rows.shape[1]))

@@ -7,7 +7,7 @@ import numpy as np
 from hyperrefine.arithmetic import EPS, Floats, Indices, Mask, accurate_dot, norm
 from hyperrefine.problem import Problem
 from hyperrefine.result import Result, Status, Support
-from hyperrefine.rows import blocks, ends
+from hyperrefine.rows import ends, row_blocks
 from hyperrefine.soft_certificate import at_bound, balanced, certify
 from hyperrefine.solver.reduction import Reduction
 from hyperrefine.solver.settings import Settings, describe
@@ -103,7 +103,7 @@ def _balanced(y: Floats, indices: Indices, multipliers: Floats, is_free: Mask) -
 def _stretch(problem: Problem, w: Floats, b: float, free: Indices) -> float:
     """The factor that puts every free row just outside the margin. Inside it, a rounding error costs C times itself."""
     needed = 0.0
-    for part in blocks(len(free), problem.rows.row_entries, max(2**16, 4 * len(w))):
+    for part in row_blocks(problem.rows, len(free)):
         scores = accurate_dot(problem.rows.take(free[part]), w, b)
         needed = max(needed, float((1 - problem.y[free[part]] * scores.value + 3 * EPS * scores.magnitude).max()))
     return 1 / (1 - min(needed, MOST_STRETCH))

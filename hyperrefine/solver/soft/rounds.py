@@ -19,6 +19,7 @@ from hyperrefine.arithmetic import EPS, Floats, Indices, Mask, norm
 from hyperrefine.rows import Rows, ends
 from hyperrefine.rows.dense import DenseRows
 from hyperrefine.rows.sparse import SparseRows
+from hyperrefine.soft_certificate import scan_shortfalls
 from hyperrefine.solver.linear import line_search
 from hyperrefine.solver.records import Clock
 from hyperrefine.solver.soft.newton import Effort, Point, Pool, Round, Terms
@@ -116,10 +117,7 @@ class Rounds:
         members = self._members
         local = point._replace(shortfalls=point.shortfalls[members], shares=point.shares[members])
         local, effort = Round(self._pool, local, terms, self._clock).run()
-        shortfalls = self._rows.dot(local.w)
-        shortfalls += local.b
-        shortfalls *= -self._y
-        shortfalls += 1
+        shortfalls = scan_shortfalls(self._rows, self._y, local.w, local.b)
         shares = point.shares.copy()
         # The pool's own shortfalls are smoother: rounding moved them only by a share of each step.
         shortfalls[members], shares[members] = local.shortfalls, local.shares
