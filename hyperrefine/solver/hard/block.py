@@ -19,7 +19,7 @@ import numpy as np
 from hyperrefine.arithmetic import EPS, Floats, Indices, lowest, norm
 from hyperrefine.problem import Problem
 from hyperrefine.solver.hard.newton import NewtonSolver
-from hyperrefine.solver.hard.rotation import Scanned, centre, rotate
+from hyperrefine.solver.hard.rotation import Scanned, advance
 from hyperrefine.solver.hard.start import Start
 from hyperrefine.solver.hard.working_set import SMALLEST_BLOCK, WorkingSet, block_size
 from hyperrefine.solver.records import Clock, Local, Plane, Step
@@ -79,9 +79,9 @@ class BlockMethod:
             scores = self._scores(local.plane, solver.members)
             newcomers, violators = self._newcomers(solver.members, scores, local)
             settled = local.exact and not violators
-            alpha = self._advance(
-                local.plane.w, scores, self._shortlist(solver.members, newcomers), local.noise, settled
-            )
+            among, y = self._shortlist(solver.members, newcomers), self._problem.y
+            loss = 10 * self._slack + 4 * local.noise if settled else None
+            self.current, alpha = advance(self.current, local.plane.w, scores, y, local.noise, among, loss)
             yield Step(self.current and self.current.separator, local.bound, len(solver.members), alpha, settled)
             if settled:
                 return
@@ -101,19 +101,6 @@ class BlockMethod:
         row, y = members.indices[0], self._problem.y
         score = members.z[0] @ (plane.w * members.unit) + y[row] * plane.b
         return ratio * known + y * float(y[row] * (score - ratio * known[row]))
-
-    def _advance(self, u: Floats, scores: Floats, among: Indices | None, noise: float, settled: bool) -> float | None:
-        """Move the current hyperplane toward u, and return α."""
-        if self.current is None:
-            self.current = centre(u, scores, self._problem.y, noise, among)
-            return None
-        # At the optimum the margin is flat to rounding, so only u itself is sure to have the right direction.
-        last = centre(u, scores, self._problem.y, noise, among) if settled else None
-        if last and last.separator.margin > self.current.separator.margin * (1 - 10 * self._slack - 4 * noise):
-            self.current = last
-            return 1.0
-        self.current, alpha = rotate(self.current, u, scores, self._problem.y)
-        return alpha
 
     def _newcomers(self, members: WorkingSet, scores: Floats, local: Local) -> tuple[Indices, int]:
         """The outside rows to admit, and how many outside rows violate the local optimum."""

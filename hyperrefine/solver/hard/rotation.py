@@ -44,6 +44,28 @@ def centre(w: Floats, scores: Floats, y: Floats, noise: float, among: Indices | 
     return Scanned(Separator(w, nearest, 1 / norm(w)), centred)
 
 
+def advance(
+    current: Scanned | None,
+    u: Floats,
+    scores: Floats,
+    y: Floats,
+    noise: float,
+    among: Indices | None,
+    loss: float | None,
+) -> tuple[Scanned | None, float | None]:
+    """Move toward u, and give α if there was a hyperplane to move.
+
+    If u is held to be the optimum, `loss` is the share of the margin that may be given up to take u itself.
+    """
+    if current is None:
+        return centre(u, scores, y, noise, among), None
+    # At the optimum the margin is flat to rounding, so only u itself is sure to have the right direction.
+    last = None if loss is None else centre(u, scores, y, noise, among)
+    if last and loss is not None and last.separator.margin > current.separator.margin * (1 - loss):
+        return last, 1.0
+    return rotate(current, u, scores, y)
+
+
 def rotate(current: Scanned, u: Floats, u_scores: Floats, y: Floats) -> tuple[Scanned, float]:
     """The hyperplane of greatest margin on the way from the current one to u, and its α."""
     w, nearest = current.separator.w, current.separator.nearest

@@ -16,7 +16,7 @@ from hyperrefine.problem import Problem
 from hyperrefine.rows.views import rescaled
 from hyperrefine.solver.hard.block import BlockMethod
 from hyperrefine.solver.hard.newton import OVERLAP_SOFTNESS
-from hyperrefine.solver.hard.rotation import centre, rotate
+from hyperrefine.solver.hard.rotation import advance
 from hyperrefine.solver.hard.start import Start
 from hyperrefine.solver.records import Bound, Clock, Step
 from hyperrefine.solver.reduction import Reduction
@@ -40,14 +40,9 @@ def sparse_steps(problem: Problem, start: Start, clock: Clock, slack: float) -> 
         rounds.start_from(w * unit, -float(problem.points(nearest).mean(axis=0) @ w), shares if bound else None)
     suspects = FEWEST_SUSPECTS
     for iterate in rounds:
-        u, scores, shares, alpha = iterate.w / unit, 1 - iterate.shortfalls, iterate.shares, None
+        u, scores, shares = iterate.w / unit, 1 - iterate.shortfalls, iterate.shares
         bound = _bound(problem, shares) or bound
-        if current is None:
-            current = centre(u, scores, y, 1e-12)
-        else:
-            last = centre(u, scores, y, 1e-12) if iterate.settled else None
-            is_best = last and last.separator.margin > current.separator.margin * (1 - 10 * slack)
-            current, alpha = (last, 1.0) if last and is_best else rotate(current, u, scores, y)
+        current, alpha = advance(current, u, scores, y, 1e-12, None, 10 * slack if iterate.settled else None)
         if current is None and shares @ iterate.shortfalls > OVERLAP_SOFTNESS * shares.sum():
             heaviest = np.sort(lowest(-shares, suspects))
             if suspects * min(d, suspects * problem.rows.row_entries) > LARGEST_DENSE or suspects > 2 * n:
