@@ -26,10 +26,10 @@ from benchmarks.harness import (
     timed,
 )
 from benchmarks.table1 import direct_osqp
+from hyperrefine.api.tune import DEFAULT_GRID
 from hyperrefine.formats.dataset import load_dataset
 from hyperrefine.formats.reading import Request
 from hyperrefine.formats.source import Source
-from hyperrefine.tuning import DEFAULT_GRID
 
 PAIRS = [(0, 4), (4, 6), (2, 7)]
 

@@ -1,15 +1,15 @@
 """The maximum-margin hyperplane of a labelled dataset, or a proof that none exists."""
 
-from hyperrefine.api import feasible, refine, solve_direct
+from hyperrefine.api.classes import pairs
+from hyperrefine.api.predict import predict
+from hyperrefine.api.solve import feasible, refine, solve_direct
+from hyperrefine.api.tune import tune
+from hyperrefine.api.verify import Report, verify
+from hyperrefine.engine.settings import Progress
 from hyperrefine.errors import InputError
 from hyperrefine.formats.result_file import load, save
-from hyperrefine.multiclass import pairs
-from hyperrefine.prediction import predict
-from hyperrefine.problem import Problem
-from hyperrefine.result import Interrupted, Pairs, Result, Status
-from hyperrefine.solver.settings import Progress
-from hyperrefine.tuning import tune
-from hyperrefine.verification import Report, verify
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Interrupted, Pairs, Result, Status
 
 __version__ = "0.2.0"
 

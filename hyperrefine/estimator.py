@@ -11,16 +11,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hyperrefine.arithmetic import Floats
-from hyperrefine.certificate import DEFAULT_TOL
+from hyperrefine.api.classes import pairs
+from hyperrefine.api.predict import class_scores
 from hyperrefine.errors import InputError
-from hyperrefine.features import Features
-from hyperrefine.formulation import ClassWeight
-from hyperrefine.labels import Labels, as_labels, plain_label
-from hyperrefine.multiclass import pairs
-from hyperrefine.prediction import class_scores
-from hyperrefine.problem import as_weights
-from hyperrefine.result import Pairs, Result, Status
+from hyperrefine.model.features import Features
+from hyperrefine.model.formulation import ClassWeight
+from hyperrefine.model.labels import Labels, as_labels, plain_label
+from hyperrefine.model.problem import as_weights
+from hyperrefine.model.result import DEFAULT_TOL, Pairs, Result, Status
+from hyperrefine.numerics.arithmetic import Floats
 
 
 class NotSeparableError(InputError):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hyperrefine.arithmetic import EPS, accurate_dot, norm
+from hyperrefine.numerics.arithmetic import EPS, accurate_dot, norm
 from tests.generated import fractions
 
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn.datasets import load_iris
 
 import hyperrefine
-from hyperrefine import multiclass
+from hyperrefine.api import classes as multiclass
 from tests.conftest import SAMPLES
 
 X, CODES = load_iris(return_X_y=True)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from hyperrefine.arithmetic import as_dense
+from hyperrefine.numerics.arithmetic import as_dense
 from hyperrefine.rows import sparse as sparse_rows
 from hyperrefine.rows.block import Held
 from hyperrefine.rows.dense import DenseRows

@@ -6,7 +6,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import hyperrefine
-from hyperrefine.tuning import stratified
+from hyperrefine.api.tune import stratified
 from tests.conftest import EIGHT_X, EIGHT_Y, SAMPLES
 from tests.test_soft_margin import noisy
 

@@ -7,7 +7,7 @@ import pytest
 
 import hyperrefine
 from hyperrefine import Status, verify
-from hyperrefine.result import Support
+from hyperrefine.model.result import Support
 from tests.conftest import DIGITS_MARGIN, EIGHT_B, EIGHT_MARGIN, EIGHT_W, EIGHT_X, EIGHT_Y
 from tests.generated import fractions
 

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from hyperrefine.baselines import general
-from hyperrefine.certificate import Certificate, give_a_bound, lower_bound, upper_bound
-from hyperrefine.problem import Problem
-from hyperrefine.result import Interrupted, Result, Status, Support
-from hyperrefine.soft_certificate import balanced
+from hyperrefine.engine.settings import Settings
+from hyperrefine.margins.hard.certificate import Certificate, give_a_bound, lower_bound, upper_bound
+from hyperrefine.margins.soft.certificate import balanced
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Interrupted, Result, Status, Support
 from hyperrefine.solver.hard.conclusion import certified, conclude
 from hyperrefine.solver.hard.solve import solve_hard
 from hyperrefine.solver.hard.start import prepare
 from hyperrefine.solver.reduction import Reduction
-from hyperrefine.solver.settings import Settings
 from hyperrefine.solver.soft import conclusion as soft
 from hyperrefine.solver.soft.solve import solve_soft
 

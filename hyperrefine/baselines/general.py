@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices
-from hyperrefine.problem import Problem
-from hyperrefine.solver.records import Clock
+from hyperrefine.engine.clock import Clock
+from hyperrefine.model.problem import Problem
+from hyperrefine.numerics.arithmetic import Floats, Indices
 
 # Interior-point solvers leave no multiplier at zero. Those under this share of the largest are dropped.
 NEGLIGIBLE = 1e-9

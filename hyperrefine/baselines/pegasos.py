@@ -11,15 +11,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, Matrix, shifted
-from hyperrefine.problem import Problem
-from hyperrefine.result import Result
+from hyperrefine.engine.clock import Clock
+from hyperrefine.engine.settings import Settings
+from hyperrefine.margins.soft.certificate import scan_shortfalls
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Result
+from hyperrefine.numerics.arithmetic import Floats, Indices, Matrix, shifted
 from hyperrefine.rows import blocks
-from hyperrefine.soft_certificate import scan_shortfalls
 from hyperrefine.solver.driver import run
-from hyperrefine.solver.records import Clock
 from hyperrefine.solver.reduction import Reduction
-from hyperrefine.solver.settings import Settings
 from hyperrefine.solver.soft.rounds import Iterate
 from hyperrefine.solver.soft.solve import Best, shares_of, solve_soft
 

@@ -9,13 +9,13 @@ import typer
 from typer import Argument, Option
 
 import hyperrefine
-from hyperrefine.certificate import DEFAULT_TOL
+from hyperrefine.api.tune import DEFAULT_FOLDS, DEFAULT_GRID
 from hyperrefine.cli.options import Data, Output, Quiet, Shared, TimeLimit, Tol, Trace, split_list, with_shared_options
 from hyperrefine.cli.run.checking import run_verify
 from hyperrefine.cli.run.solving import run_solver, run_tune
 from hyperrefine.errors import InputError
-from hyperrefine.formulation import Formulation
-from hyperrefine.tuning import DEFAULT_FOLDS, DEFAULT_GRID
+from hyperrefine.model.formulation import Formulation
+from hyperrefine.model.result import DEFAULT_TOL
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 

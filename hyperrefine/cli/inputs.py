@@ -12,9 +12,9 @@ from hyperrefine.formats.dataset import Dataset, load_dataset
 from hyperrefine.formats.reading import NO_WEIGHTS, Model, ReadOptions, Request, as_flags
 from hyperrefine.formats.result_file import loads
 from hyperrefine.formats.source import Source
-from hyperrefine.formulation import Formulation
-from hyperrefine.labels import listing
-from hyperrefine.result import Pairs, Result
+from hyperrefine.model.formulation import Formulation
+from hyperrefine.model.labels import listing
+from hyperrefine.model.result import Pairs, Result
 from hyperrefine.rows.stored import Scanning
 
 

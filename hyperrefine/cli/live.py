@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from hyperrefine.solver.settings import Progress
+from hyperrefine.engine.settings import Progress
 
 SHOWN = 15  # the latest iterations
 BAR_WIDTH = 30

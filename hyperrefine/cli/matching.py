@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from hyperrefine.alignment import hyperplane_alone, widened, with_classes, with_columns
+from hyperrefine.api.alignment import hyperplane_alone, widened, with_classes, with_columns
 from hyperrefine.cli.inputs import Opened
-from hyperrefine.problem import Problem
-from hyperrefine.result import Result
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Result
 
 
 class Matched(NamedTuple):

@@ -7,8 +7,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from hyperrefine.labels import printable
-from hyperrefine.result import Pairs, Result, Status
+from hyperrefine.model.labels import printable
+from hyperrefine.model.result import Pairs, Result, Status
 
 # With more classes than this, or on a terminal too narrow for the matrix, the closest results are listed.
 MOST_COLUMNS = 24

@@ -3,11 +3,11 @@
 import sys
 from collections import Counter
 
-from hyperrefine.labels import listing, printable
-from hyperrefine.overlap import conflicting_rows, heaviest_rows
-from hyperrefine.problem import Problem
-from hyperrefine.result import Pairs, Result, Status, Support
-from hyperrefine.verification import Report
+from hyperrefine.api.overlap import conflicting_rows, heaviest_rows
+from hyperrefine.api.verify import Report
+from hyperrefine.model.labels import listing, printable
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Pairs, Result, Status, Support
 
 # With an intercept, and without
 _OVERLAP = {

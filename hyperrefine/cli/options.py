@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from hyperrefine.errors import InputError
 from hyperrefine.formats.reading import ReadOptions
-from hyperrefine.formulation import ClassWeight, Formulation
+from hyperrefine.model.formulation import ClassWeight, Formulation
 from hyperrefine.rows.stored import DEFAULT_MEMORY
 
 Data = Annotated[

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from hyperrefine.engine.settings import Progress
 from hyperrefine.errors import InputError
 from hyperrefine.formats.files import check_writable, explaining, is_stream, would_replace, write_atomically
 from hyperrefine.formats.result_file import dumps
 from hyperrefine.formats.source import Source
-from hyperrefine.result import Result, Status
-from hyperrefine.solver.settings import Progress
+from hyperrefine.model.result import Result, Status
 
 EXIT_CODES = {
     Status.SEPARATING: 0,

@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from hyperrefine.cli.messages import say
+from hyperrefine.engine.settings import Progress
 from hyperrefine.formats.files import explaining, is_stream
-from hyperrefine.result import Result
-from hyperrefine.solver.settings import Progress
+from hyperrefine.model.result import Result
 
 Listener = Callable[[Progress], None]
 # Each column's field, format and width

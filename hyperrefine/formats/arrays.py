@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
 from hyperrefine.formats.reading import NO_WEIGHTS, WEIGHTS_NAME, Content, Request
-from hyperrefine.labels import listing
+from hyperrefine.model.labels import listing
 
 Shapes = Mapping[str, tuple[int, ...]]
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
 from hyperrefine.formats.reading import COLUMN_OPTIONS, NO_WEIGHTS, WEIGHTS_NAME, Model, Request
-from hyperrefine.labels import find_label, listing
+from hyperrefine.model.labels import find_label, listing
 
 LABEL_NAMES = ("label", "class", "target", "labels")
 # A column of whole numbers with more values than this is not taken for the labels unless it is named so.

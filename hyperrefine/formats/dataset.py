@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from hyperrefine.arithmetic import Floats
 from hyperrefine.errors import InputError
-from hyperrefine.features import as_rows
 from hyperrefine.formats.in_place import InPlace, Stamp
 from hyperrefine.formats.readers import read_content, read_labels
 from hyperrefine.formats.reading import Content, ReadOptions, Request
 from hyperrefine.formats.shards import in_blocks, read_label_shards, read_shards
 from hyperrefine.formats.source import Source
 from hyperrefine.formats.text import check_encoding
-from hyperrefine.labels import Labels, all_classes, as_labels, labels_for, listing, recognise
-from hyperrefine.problem import Problem, as_weights
+from hyperrefine.model.features import as_rows
+from hyperrefine.model.labels import Labels, all_classes, as_labels, labels_for, listing, recognise
+from hyperrefine.model.problem import Problem, as_weights
+from hyperrefine.numerics.arithmetic import Floats
 from hyperrefine.rows import Rows
 
 

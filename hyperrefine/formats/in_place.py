@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
-from hyperrefine.features import check_form
 from hyperrefine.formats.files import explaining
+from hyperrefine.model.features import check_form
 from hyperrefine.rows import blocks
 from hyperrefine.rows.block import Block
 

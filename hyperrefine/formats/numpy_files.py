@@ -13,10 +13,10 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
-from hyperrefine.features import check_form
 from hyperrefine.formats.arrays import read_arrays
 from hyperrefine.formats.in_place import InPlace, Mapped, Stamp, check_fits, check_row_count
 from hyperrefine.formats.reading import ARRAY_OPTIONS, Content, Request
+from hyperrefine.model.features import check_form
 
 # A zip member's data follows its local header, which has this length and ends with those of two more fields.
 _ZIP_HEADER = struct.Struct("<26x2H")

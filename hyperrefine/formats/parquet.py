@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError, NoRowsError, needing
-from hyperrefine.features import check_form
 from hyperrefine.formats.columns import Columns
 from hyperrefine.formats.in_place import InPlace, Stamp, check_fits, check_row_count
 from hyperrefine.formats.reading import Content, Request
+from hyperrefine.model.features import check_form
 from hyperrefine.rows.block import Block
 
 with needing("parquet"):

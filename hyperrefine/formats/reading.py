@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
-from hyperrefine.labels import Label
+from hyperrefine.model.labels import Label
 from hyperrefine.rows.stored import Scanning
 
 # The array or column that holds the sample weights without being asked for, and the option's word for none.

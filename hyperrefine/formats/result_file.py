@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hyperrefine.arithmetic import Floats, Mask
 from hyperrefine.errors import InputError
 from hyperrefine.formats.files import read_bytes, write_atomically
-from hyperrefine.formulation import Formulation
-from hyperrefine.labels import Labels
-from hyperrefine.result import Pairs, Result, Status, Support
+from hyperrefine.model.formulation import Formulation
+from hyperrefine.model.labels import Labels
+from hyperrefine.model.result import Pairs, Result, Status, Support
+from hyperrefine.numerics.arithmetic import Floats, Mask
 
 FORMAT = "hyperrefine/1"
 FIGURES = ("margin", "upper_bound", "gap", "floor", "tol")

@@ -12,7 +12,7 @@ from hyperrefine.formats.in_place import InPlace
 from hyperrefine.formats.readers import read_content, read_labels
 from hyperrefine.formats.reading import Content, Request
 from hyperrefine.formats.source import Source
-from hyperrefine.labels import as_labels, listing
+from hyperrefine.model.labels import as_labels, listing
 from hyperrefine.rows.block import Held
 
 

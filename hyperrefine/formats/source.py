@@ -15,8 +15,8 @@ from typing import IO, Any, cast
 
 from hyperrefine.errors import InputError, NoRowsError, OptionError
 from hyperrefine.formats.files import explaining
-from hyperrefine.labels import listing
-from hyperrefine.parallel import in_threads
+from hyperrefine.model.labels import listing
+from hyperrefine.numerics.threads import in_threads
 
 # What counts as a shard in a folder. A glob also takes any that it matches of neither kind.
 SHARD_SUFFIXES = {".npy", ".npz", ".h5", ".hdf5", ".hdf", ".mat", ".parquet", ".parq", ".pq", ".csv", ".tsv"}

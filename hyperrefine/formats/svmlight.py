@@ -9,9 +9,9 @@ from typing import IO, Any
 import numpy as np
 
 from hyperrefine.errors import InputError
-from hyperrefine.features import MOST_FEATURES
 from hyperrefine.formats.reading import Content, Request
 from hyperrefine.formats.text import as_text
+from hyperrefine.model.features import MOST_FEATURES
 
 _PAIR = r"(?:qid|-?\d+):[^\s:,;]*"
 _ROW = re.compile(rf"(?:[^\s:]+\s+)?{_PAIR}(?:\s+{_PAIR})*")

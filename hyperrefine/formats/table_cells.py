@@ -13,10 +13,10 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats
 from hyperrefine.errors import InputError, NoRowsError
 from hyperrefine.formats.columns import column_name
 from hyperrefine.formats.table_layout import HEAD_LINES, Layout, as_number, is_number, split_rows
+from hyperrefine.numerics.arithmetic import Floats
 
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 

@@ -8,14 +8,14 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from hyperrefine.alignment import fitted
+from hyperrefine.api.alignment import fitted
 from hyperrefine.errors import InputError, needing
-from hyperrefine.features import Features
 from hyperrefine.formats.files import write_atomically
 from hyperrefine.formats.result_file import Hyperplane, as_model
-from hyperrefine.labels import as_labels, recognise
-from hyperrefine.problem import Problem
-from hyperrefine.result import Pairs
+from hyperrefine.model.features import Features
+from hyperrefine.model.labels import as_labels, recognise
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Pairs
 
 with needing("plot"):
     import matplotlib

@@ -8,11 +8,11 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.patches import Polygon
 
-from hyperrefine.arithmetic import Floats, Indices, norm
-from hyperrefine.certificate import give_a_bound
+from hyperrefine.margins.hard.certificate import give_a_bound
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Result, Status
+from hyperrefine.numerics.arithmetic import Floats, Indices, norm
 from hyperrefine.plots.style import ACCENT, FAINT, INK, NEGATIVE, POSITIVE, name
-from hyperrefine.problem import Problem
-from hyperrefine.result import Result, Status
 from hyperrefine.rows import Rows
 
 # Beyond this many rows, an even sample is drawn beside the rows nearest the hyperplane.

@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.patches import Rectangle
 
+from hyperrefine.model.result import Pairs, Status
 from hyperrefine.plots.style import INK, POSITIVE, name, plain_ticks
-from hyperrefine.result import Pairs, Status
 
 # With more classes than this, the cells are too small for their figures.
 MOST_ANNOTATED = 16

@@ -3,7 +3,7 @@
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from hyperrefine.labels import Label, printable
+from hyperrefine.model.labels import Label, printable
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 NEGATIVE, POSITIVE, ACCENT = "#0072B2", "#D55E00", "#009E73"

@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, Matrix
+from hyperrefine.numerics.arithmetic import Floats, Indices, Matrix
 
 # Entries worked on at a time. A block of float64 this size stays in the processor's cache.
 BLOCK_ENTRIES = 2**16

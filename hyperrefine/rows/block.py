@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperrefine.arithmetic import Indices
+from hyperrefine.numerics.arithmetic import Indices
 
 
 class Block(ABC):

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from hyperrefine.arithmetic import Indices
 from hyperrefine.errors import InputError, needing
+from hyperrefine.numerics.arithmetic import Indices
 from hyperrefine.rows import Rows
 from hyperrefine.rows.block import Block, Held, Selected
 from hyperrefine.rows.stored import Scanning, StoredRows, Work

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperrefine.arithmetic import Floats, Indices
+from hyperrefine.numerics.arithmetic import Floats, Indices
 from hyperrefine.rows import blocks
 
 

@@ -5,8 +5,8 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, Mask, Matrix, norm, shifted, with_entries
-from hyperrefine.parallel import at_once, cores
+from hyperrefine.numerics.arithmetic import Floats, Indices, Mask, Matrix, norm, shifted, with_entries
+from hyperrefine.numerics.threads import at_once, cores
 from hyperrefine.rows import blocks
 
 # SciPy's products use one core. A thread of their own pays from this many entries.

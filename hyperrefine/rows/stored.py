@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperrefine.arithmetic import Floats, Indices
-from hyperrefine.parallel import in_threads
+from hyperrefine.numerics.arithmetic import Floats, Indices
+from hyperrefine.numerics.threads import in_threads
 from hyperrefine.rows import Rows
 from hyperrefine.rows.block import Block, Selected
 from hyperrefine.rows.dense import DenseRows

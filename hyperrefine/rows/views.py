@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, Matrix, shifted, with_entries
+from hyperrefine.numerics.arithmetic import Floats, Indices, Matrix, shifted, with_entries
 from hyperrefine.rows import Rows
 from hyperrefine.rows.dense import DenseRows
 from hyperrefine.rows.sparse import SparseRows

@@ -1,17 +1,14 @@
 """The one loop that runs a method: it reports progress, stops it, and asks the certificate for the verdict."""
 
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
-from hyperrefine.certificate import DEFAULT_TOL
-from hyperrefine.parallel import one_blas_thread
-from hyperrefine.problem import Problem
-from hyperrefine.result import Interrupted, Result, Status
-from hyperrefine.solver.records import OutOfTime
+from hyperrefine.engine.clock import OutOfTime
+from hyperrefine.engine.settings import Progress, Settings
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import DEFAULT_TOL, Interrupted, Result, Status
 from hyperrefine.solver.reduction import Reduction
-from hyperrefine.solver.settings import Progress, Settings
 
 S_contra = TypeVar("S_contra", contravariant=True)
 
@@ -32,9 +29,7 @@ def with_reduction(
 ) -> Result:
     """Where solving wide rows in their span loses digits that the certificate needs, go on with the rows themselves."""
     reduction = Reduction(problem, narrow=True)
-    # Between sparse products BLAS has only short vectors to work on, and its idle threads would hold the cores.
-    with one_blas_thread if problem.rows.is_sparse else nullcontext():
-        result = solve(reduction, init, settings)
+    result = solve(reduction, init, settings)
     if reduction.span is None or result.status is settings.goal or "stopped" in result.solver:
         return result
     return solve(Reduction(problem), result, settings._replace(notes=result.notes))

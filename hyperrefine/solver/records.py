@@ -1,11 +1,9 @@
 """What the parts of the solver hand each other."""
 
-import math
-import time
 from typing import NamedTuple
 
-from hyperrefine.arithmetic import EPS, Floats, Indices
-from hyperrefine.problem import Problem
+from hyperrefine.model.problem import Problem
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices
 from hyperrefine.rows.views import scan
 
 # The error of a scanned score, as a share of the sum of its terms' sizes.
@@ -60,25 +58,3 @@ class Step(NamedTuple):
     active: int
     alpha: float | None
     settled: bool  # the method holds this to be the answer
-
-
-class OutOfTime(Exception):
-    """Unwinds a local solve at the time limit."""
-
-
-class Clock:
-    def __init__(self, limit: float | None) -> None:
-        self._start = time.perf_counter()
-        self._limit = math.inf if limit is None else limit
-
-    @property
-    def elapsed(self) -> float:
-        return time.perf_counter() - self._start
-
-    @property
-    def remaining(self) -> float:
-        return self._limit - self.elapsed
-
-    def check(self) -> None:
-        if self.remaining <= 0:
-            raise OutOfTime

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, as_dense
-from hyperrefine.formulation import Formulation
-from hyperrefine.problem import Problem
-from hyperrefine.result import Result, Support
+from hyperrefine.model.formulation import Formulation
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Result, Support
+from hyperrefine.numerics.arithmetic import Floats, Indices, as_dense
 from hyperrefine.rows import Rows, ends
 from hyperrefine.rows.sparse import SparseRows
 from hyperrefine.rows.views import mirrored, rescaled

@@ -6,10 +6,10 @@ n dimensions. Its answer u belongs to w = Xᵀ·L⁻ᵀ·u. After one Gram produ
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats
+from hyperrefine.numerics.arithmetic import Floats
+from hyperrefine.numerics.linear import back_substitute, cholesky, forward_substitute
 from hyperrefine.rows import Rows
 from hyperrefine.rows.dense import DenseRows
-from hyperrefine.solver.linear import back_substitute, cholesky, forward_substitute
 
 # It pays from this many features a row, and this many entries in all, up to this many rows.
 WIDE = 3

@@ -2,7 +2,7 @@
 
 from hyperrefine.cli.inputs import Opened
 from hyperrefine.cli.messages import say
-from hyperrefine.problem import Problem
+from hyperrefine.model.problem import Problem
 
 
 def introduce(opened: Opened, problem: Problem | None, quiet: bool) -> None:

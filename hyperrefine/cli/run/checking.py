@@ -8,14 +8,14 @@ from typing import Any, NoReturn
 import numpy as np
 import typer
 
+from hyperrefine.api.verify import Report
 from hyperrefine.cli import messages, outputs
 from hyperrefine.cli.inputs import Opened, data_and_result, opening, read_result, recorded_source
 from hyperrefine.cli.matching import Matched, judged, match
 from hyperrefine.cli.options import Shared
 from hyperrefine.cli.run import introduce
 from hyperrefine.formats.result_file import dump_document
-from hyperrefine.result import Pairs
-from hyperrefine.verification import Report
+from hyperrefine.model.result import Pairs
 
 
 def run_verify(

@@ -18,7 +18,7 @@ from hyperrefine.cli.run import introduce
 from hyperrefine.errors import InputError
 from hyperrefine.formats.result_file import dumps
 from hyperrefine.formats.source import Source
-from hyperrefine.result import Interrupted, Pairs, Result, Status
+from hyperrefine.model.result import Interrupted, Pairs, Result, Status
 
 
 def run_pairs(

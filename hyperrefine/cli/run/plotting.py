@@ -14,8 +14,8 @@ from hyperrefine.cli.options import Shared
 from hyperrefine.cli.run import introduce
 from hyperrefine.errors import InputError
 from hyperrefine.formats.source import Source
+from hyperrefine.model.result import Pairs, Result
 from hyperrefine.plots import check_format, plot, save_figure
-from hyperrefine.result import Pairs, Result
 
 
 def run_plot(

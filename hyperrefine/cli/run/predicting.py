@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperrefine.alignment import widened
+from hyperrefine.api.alignment import widened
+from hyperrefine.api.predict import distances, hyperplanes, labels_of, predict
 from hyperrefine.cli import messages, outputs
 from hyperrefine.cli.inputs import check_streams, opening, read_result
 from hyperrefine.cli.options import Shared
 from hyperrefine.cli.run import introduce
 from hyperrefine.formats.dataset import Dataset
 from hyperrefine.formats.source import Source
-from hyperrefine.labels import Label, Labels, all_classes, find_label, require_label
-from hyperrefine.prediction import distances, hyperplanes, labels_of, predict
-from hyperrefine.result import Pairs, Result
+from hyperrefine.model.labels import Label, Labels, all_classes, find_label, require_label
+from hyperrefine.model.result import Pairs, Result
 
 
 def run_predict(

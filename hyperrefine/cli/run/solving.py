@@ -17,7 +17,7 @@ from hyperrefine.cli.run import introduce
 from hyperrefine.errors import InputError
 from hyperrefine.formats.result_file import as_result, dumps
 from hyperrefine.formats.source import Source
-from hyperrefine.result import Interrupted, Result
+from hyperrefine.model.result import Interrupted, Result
 
 
 def run_solver(

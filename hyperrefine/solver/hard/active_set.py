@@ -14,12 +14,13 @@ No Gram matrix is formed, so it copes with thin margins and with columns of very
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, Mask, norm
-from hyperrefine.problem import Problem
+from hyperrefine.engine.clock import Clock
+from hyperrefine.model.problem import Problem
+from hyperrefine.numerics.arithmetic import Floats, Indices, Mask, norm
 from hyperrefine.solver.hard.basis import Basis
 from hyperrefine.solver.hard.witness import find_witness
 from hyperrefine.solver.hard.working_set import WorkingSet
-from hyperrefine.solver.records import SCORE_ROUNDING, Bound, Clock, Local
+from hyperrefine.solver.records import SCORE_ROUNDING, Bound, Local
 
 # A row with less than this share of its length outside the supports' span may lie within it.
 DEPENDENT = 1e-9

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import qr_delete
 from scipy.linalg.lapack import dtrtrs
 
-from hyperrefine.arithmetic import Floats, norm
+from hyperrefine.numerics.arithmetic import Floats, norm
 
 
 class Basis:

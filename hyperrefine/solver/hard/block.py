@@ -16,13 +16,14 @@ from typing import Protocol
 
 import numpy as np
 
-from hyperrefine.arithmetic import EPS, Floats, Indices, lowest, norm
-from hyperrefine.problem import Problem
+from hyperrefine.engine.clock import Clock
+from hyperrefine.model.problem import Problem
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, lowest, norm
 from hyperrefine.solver.hard.newton import NewtonSolver
 from hyperrefine.solver.hard.rotation import Scanned, advance
 from hyperrefine.solver.hard.start import Start
 from hyperrefine.solver.hard.working_set import SMALLEST_BLOCK, WorkingSet, block_size
-from hyperrefine.solver.records import Clock, Local, Plane, Step
+from hyperrefine.solver.records import Local, Plane, Step
 
 # Rows that score below this are admitted beside the violators, since they are likely to be the next.
 NEAR_SCORE = 1.1

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from hyperrefine.arithmetic import EPS, Floats, Indices, accurate_dot
-from hyperrefine.certificate import Certificate, lower_bound, normalise, upper_bound
-from hyperrefine.problem import Problem
-from hyperrefine.result import Result, Status, Support
+from hyperrefine.engine.settings import Settings, describe
+from hyperrefine.margins.hard.certificate import Certificate, lower_bound, normalise, upper_bound
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Result, Status, Support
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, accurate_dot
 from hyperrefine.rows import blocks
 from hyperrefine.solver.records import Bound, Separator
 from hyperrefine.solver.reduction import Reduction
-from hyperrefine.solver.settings import Settings, describe
 
 # Rounding an intercept above this would show in the twelfth digit of the margin.
 LARGE_INTERCEPT = 1e4

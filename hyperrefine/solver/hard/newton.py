@@ -20,12 +20,13 @@ import itertools
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, Mask, lowest, norm
+from hyperrefine.engine.clock import Clock
+from hyperrefine.numerics.arithmetic import Floats, Indices, Mask, lowest, norm
+from hyperrefine.numerics.linear import line_search
 from hyperrefine.solver.hard.systems import solve_on_features, solve_on_rows
 from hyperrefine.solver.hard.witness import find_witness
 from hyperrefine.solver.hard.working_set import WorkingSet, block_size
-from hyperrefine.solver.linear import line_search
-from hyperrefine.solver.records import Bound, Clock, Local
+from hyperrefine.solver.records import Bound, Local
 
 # The first σ, and the last that a Gram matrix can resolve, times the rows' mean squared norm.
 FIRST_PENALTY = 10.0

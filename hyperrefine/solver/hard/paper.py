@@ -15,15 +15,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, lowest, norm
-from hyperrefine.problem import Problem
+from hyperrefine.engine.clock import Clock
+from hyperrefine.model.problem import Problem
+from hyperrefine.numerics.arithmetic import Floats, Indices, lowest, norm
 from hyperrefine.rows.views import scan
 from hyperrefine.solver.hard.active_set import ActiveSetSolver
 from hyperrefine.solver.hard.block import BlockMethod
 from hyperrefine.solver.hard.rotation import Scanned, centre, ratio_test
 from hyperrefine.solver.hard.start import Start
 from hyperrefine.solver.hard.working_set import SMALLEST_BLOCK, WorkingSet
-from hyperrefine.solver.records import Bound, Clock, Local, Plane, Separator, Step
+from hyperrefine.solver.records import Bound, Local, Plane, Separator, Step
 
 # A row is active when it scores within this of 1.
 ACTIVE_SLACK = 1e-9

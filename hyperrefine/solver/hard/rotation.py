@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, norm
+from hyperrefine.numerics.arithmetic import Floats, Indices, norm
 from hyperrefine.solver.records import Separator
 
 # Each cut finds a new piece of the concave function; a handful is usual.

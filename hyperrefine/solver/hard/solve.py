@@ -5,16 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from hyperrefine.certificate import relative_gap
-from hyperrefine.problem import Problem
-from hyperrefine.result import Result, Status
+from hyperrefine.engine.clock import Clock
+from hyperrefine.engine.settings import Progress, Settings
+from hyperrefine.margins.hard.certificate import relative_gap
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Result, Status
 from hyperrefine.solver.driver import near_enough, run, with_reduction
 from hyperrefine.solver.hard.block import BlockMethod
 from hyperrefine.solver.hard.conclusion import conclude, intercept
 from hyperrefine.solver.hard.start import Start, prepare
-from hyperrefine.solver.records import Clock, Step
+from hyperrefine.solver.records import Step
 from hyperrefine.solver.reduction import Reduction
-from hyperrefine.solver.settings import Progress, Settings
 
 # Takes the plain problem, the start, the clock and the slack.
 Method = Callable[[Problem, Start, Clock, float], Iterable[Step]]

@@ -10,15 +10,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, lowest, norm, power_of_two
-from hyperrefine.certificate import normalise, weighs_both_classes
-from hyperrefine.problem import Problem
+from hyperrefine.engine.clock import Clock
+from hyperrefine.margins.hard.certificate import normalise, weighs_both_classes
+from hyperrefine.model.problem import Problem
+from hyperrefine.numerics.arithmetic import Floats, Indices, lowest, norm, power_of_two
 from hyperrefine.rows.views import rescaled
 from hyperrefine.solver.hard.block import BlockMethod
 from hyperrefine.solver.hard.newton import OVERLAP_SOFTNESS
 from hyperrefine.solver.hard.rotation import advance
 from hyperrefine.solver.hard.start import Start
-from hyperrefine.solver.records import Bound, Clock, Step
+from hyperrefine.solver.records import Bound, Step
 from hyperrefine.solver.reduction import Reduction
 from hyperrefine.solver.soft.rounds import Rounds
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, norm, power_of_two
-from hyperrefine.certificate import DEFAULT_TOL, lower_bound, normalise, weighs_both_classes
-from hyperrefine.problem import Problem
-from hyperrefine.result import Result
+from hyperrefine.margins.hard.certificate import lower_bound, normalise, weighs_both_classes
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import DEFAULT_TOL, Result
+from hyperrefine.numerics.arithmetic import Floats, norm, power_of_two
 from hyperrefine.solver.hard.rotation import Scanned, centre
 from hyperrefine.solver.records import Bound
 

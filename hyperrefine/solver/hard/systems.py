@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices
+from hyperrefine.numerics.arithmetic import Floats, Indices
+from hyperrefine.numerics.linear import solve_bordered, solve_definite
 from hyperrefine.solver.hard.working_set import WorkingSet
-from hyperrefine.solver.linear import solve_bordered, solve_definite
 
 
 def solve_on_rows(

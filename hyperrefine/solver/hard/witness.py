@@ -7,10 +7,10 @@ only one with ink in some pixel, gets δ = 1 and leaves.
 
 import numpy as np
 
-from hyperrefine.arithmetic import EPS, Floats, Indices
-from hyperrefine.certificate import hull_difference, normalise, upper_bound, weighs_both_classes
-from hyperrefine.problem import Problem
-from hyperrefine.solver.linear import solve_definite
+from hyperrefine.margins.hard.certificate import hull_difference, normalise, upper_bound, weighs_both_classes
+from hyperrefine.model.problem import Problem
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices
+from hyperrefine.numerics.linear import solve_definite
 from hyperrefine.solver.records import Bound, Local
 
 MOST_ROUNDS = 12

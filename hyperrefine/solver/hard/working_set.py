@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, Mask, norm
-from hyperrefine.problem import Problem
+from hyperrefine.model.problem import Problem
+from hyperrefine.numerics.arithmetic import Floats, Indices, Mask, norm
 from hyperrefine.solver.records import SCORE_ROUNDING, Bound, Local, Plane
 
 # Room is set aside generously: memory costs nothing until it is written, and regrowing it does.

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hyperrefine.arithmetic import EPS, Floats, Indices, Mask, accurate_dot, norm
-from hyperrefine.problem import Problem
-from hyperrefine.result import Result, Status, Support
+from hyperrefine.engine.settings import Settings, describe
+from hyperrefine.margins.soft.certificate import at_bound, balanced, certify
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Result, Status, Support
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Mask, accurate_dot, norm
 from hyperrefine.rows import ends, row_blocks
-from hyperrefine.soft_certificate import at_bound, balanced, certify
 from hyperrefine.solver.reduction import Reduction
-from hyperrefine.solver.settings import Settings, describe
 from hyperrefine.solver.soft.rounds import Iterate
 
 # If every share is this near to 0 or 1, no row is free.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats
+from hyperrefine.numerics.arithmetic import Floats
 
 MOST_ITERATIONS = 1000
 

@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, Mask
+from hyperrefine.engine.clock import Clock
+from hyperrefine.numerics.arithmetic import Floats, Indices, Mask
+from hyperrefine.numerics.linear import line_search
 from hyperrefine.rows import Rows
-from hyperrefine.solver.linear import line_search
-from hyperrefine.solver.records import Clock
 from hyperrefine.solver.soft import ridge
 
 # A round ends once the line search takes this much of a Newton step.

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, Matrix, as_dense, with_entries
+from hyperrefine.numerics.arithmetic import Floats, Indices, Matrix, as_dense, with_entries
+from hyperrefine.numerics.linear import SMALL_SYSTEM, back_substitute, forward_substitute, solve_definite
 from hyperrefine.rows import Rows, blocks
 from hyperrefine.rows.sparse import SparseRows
-from hyperrefine.solver.linear import SMALL_SYSTEM, back_substitute, forward_substitute, solve_definite
 from hyperrefine.solver.soft.gradients import by_gradients, excess
 
 # Above this trace the identity is lost in a Gram matrix, and so are the small columns in that of the rows.

@@ -15,13 +15,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperrefine.arithmetic import EPS, Floats, Indices, Mask, norm
+from hyperrefine.engine.clock import Clock
+from hyperrefine.margins.soft.certificate import scan_shortfalls
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Mask, norm
+from hyperrefine.numerics.linear import line_search
 from hyperrefine.rows import Rows, ends
 from hyperrefine.rows.dense import DenseRows
 from hyperrefine.rows.sparse import SparseRows
-from hyperrefine.soft_certificate import scan_shortfalls
-from hyperrefine.solver.linear import line_search
-from hyperrefine.solver.records import Clock
 from hyperrefine.solver.soft.newton import Effort, Point, Pool, Round, Terms
 from hyperrefine.solver.soft.schedule import Schedule
 

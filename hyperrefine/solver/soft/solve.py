@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, norm
-from hyperrefine.problem import Problem
-from hyperrefine.result import Result
+from hyperrefine.engine.settings import Progress, Settings
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Result
+from hyperrefine.numerics.arithmetic import Floats, norm
 from hyperrefine.solver.driver import near_enough, run, with_reduction
 from hyperrefine.solver.reduction import Reduction
-from hyperrefine.solver.settings import Progress, Settings
 from hyperrefine.solver.soft.conclusion import conclude
 from hyperrefine.solver.soft.rounds import Iterate, Rounds
 

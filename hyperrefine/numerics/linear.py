@@ -1,14 +1,12 @@
 """What Newton steps share, with NumPy alone: importing SciPy costs more than most solves."""
 
 import math
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperrefine.arithmetic import Floats
-from hyperrefine.parallel import one_blas_thread
+from hyperrefine.numerics.arithmetic import Floats
 
 # NumPy has no triangular solve. Up to this size its general solve is as quick as Cholesky and substitution.
 SMALL_SYSTEM = 150
@@ -20,8 +18,7 @@ THREADED_FACTOR = 1500
 
 def cholesky(matrix: Floats, least_pivot: float = 0.0) -> Floats:
     """The lower factor. It raises LinAlgError at a pivot under `least_pivot` times its diagonal entry."""
-    with one_blas_thread if len(matrix) < THREADED_FACTOR else nullcontext():
-        lower = np.linalg.cholesky(matrix.T).astype(np.float64, copy=False)  # LAPACK's own order copies faster
+    lower = np.linalg.cholesky(matrix.T).astype(np.float64, copy=False)  # LAPACK's own order copies faster
     if least_pivot and not (lower.diagonal() ** 2 > least_pivot * matrix.diagonal()).all():
         raise np.linalg.LinAlgError
     return lower

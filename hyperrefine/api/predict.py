@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperrefine.alignment import with_columns
-from hyperrefine.arithmetic import Floats, norm
+from hyperrefine.api.alignment import with_columns
 from hyperrefine.errors import InputError, OptionError
-from hyperrefine.features import Features, as_rows, check_entries, feature_names
 from hyperrefine.formats.result_file import Hyperplane, as_model
-from hyperrefine.labels import Label, Labels
-from hyperrefine.result import Pairs, Result
+from hyperrefine.model.features import Features, as_rows, check_entries, feature_names
+from hyperrefine.model.labels import Label, Labels
+from hyperrefine.model.result import Pairs, Result
+from hyperrefine.numerics.arithmetic import Floats, norm
 
 OUTPUTS = ("labels", "scores", "distances")
 

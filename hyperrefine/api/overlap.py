@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hyperrefine.arithmetic import Indices
-from hyperrefine.problem import Problem
-from hyperrefine.result import Support
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Support
+from hyperrefine.numerics.arithmetic import Indices
 from hyperrefine.rows import blocks
 
 HEAVIEST = 5

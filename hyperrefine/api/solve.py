@@ -10,23 +10,25 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from hyperrefine.alignment import fitted
-from hyperrefine.arithmetic import Floats, Indices
-from hyperrefine.certificate import DEFAULT_TOL
+from hyperrefine.api.alignment import fitted
+from hyperrefine.api.posing import as_problem
+from hyperrefine.engine.clock import Clock
+from hyperrefine.engine.settings import Callback, Settings
 from hyperrefine.errors import InputError, OptionError
-from hyperrefine.features import Features
 from hyperrefine.formats.result_file import Hyperplane, as_result
-from hyperrefine.formulation import ClassWeight, Formulation
-from hyperrefine.labels import Label
-from hyperrefine.problem import Problem
-from hyperrefine.result import Result, Status
+from hyperrefine.model.features import Features
+from hyperrefine.model.formulation import ClassWeight, Formulation
+from hyperrefine.model.labels import Label
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import DEFAULT_TOL, Result, Status
+from hyperrefine.numerics.arithmetic import Floats, Indices
+from hyperrefine.numerics.threads import with_threads
 from hyperrefine.solver.hard.solve import Method, solve_hard
-from hyperrefine.solver.records import Clock
-from hyperrefine.solver.settings import Callback, Settings
 
 DEFAULT_EPOCHS = 25
 
 
+@with_threads
 def feasible(
     X: Features,
     y: ArrayLike | None = None,
@@ -38,6 +40,7 @@ def feasible(
     solver: str = "native",
     time_limit: float | None = None,
     callback: Callback | None = None,
+    n_jobs: int | None = None,
 ) -> Result:
     """Any hyperplane that separates the classes, or a point in both convex hulls as proof that none does."""
     _choose("solver", solver, ("native", "clarabel"))
@@ -51,6 +54,7 @@ def feasible(
     return finish(problem, solve_whole(problem, solver, settings), settings)
 
 
+@with_threads
 def refine(
     X: Features,
     y: ArrayLike | None = None,
@@ -67,6 +71,7 @@ def refine(
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
     callback: Callback | None = None,
+    n_jobs: int | None = None,
 ) -> Result:
     """The maximum-margin hyperplane, or proof that no hyperplane separates. With `C`, the soft margin.
 
@@ -93,6 +98,7 @@ def refine(
     return solve_soft(problem, start, settings)
 
 
+@with_threads
 def solve_direct(
     X: Features,
     y: ArrayLike | None = None,
@@ -110,6 +116,7 @@ def solve_direct(
     tol: float = DEFAULT_TOL,
     time_limit: float | None = None,
     callback: Callback | None = None,
+    n_jobs: int | None = None,
 ) -> Result:
     """The whole problem handed to a general solver through CVXPY, or to Pegasos with its `epochs` and `seed`.
 
@@ -133,23 +140,6 @@ def solve_direct(
     if problem.costs is None:
         raise OptionError("Pegasos is for the soft margin only; choose one with", flag="-C", keyword="C=")
     return pegasos(problem, settings, about["epochs"], about["seed"])
-
-
-def as_problem(
-    X: Features,
-    y: ArrayLike | None,
-    classes: Sequence[Label | None] | None,
-    sample_weight: ArrayLike | None,
-    formulation: Formulation,
-) -> Problem:
-    formulation = formulation.checked()
-    if isinstance(X, Problem):
-        if y is not None or classes is not None or sample_weight is not None:
-            raise InputError("a Problem already has its labels, classes and sample weights")
-        return X.posed(formulation)
-    if y is None:
-        raise InputError("the labels y are missing")
-    return Problem.from_arrays(X, y, classes, sample_weight, intercept=formulation.intercept).posed(formulation)
 
 
 def check_tol(tol: float) -> None:

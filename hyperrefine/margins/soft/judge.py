@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats
-from hyperrefine.certificate import DEFAULT_TOL, PLAIN_SHARE, lower_bound
 from hyperrefine.errors import InputError
-from hyperrefine.problem import Problem
-from hyperrefine.result import Result, Status, Support
-from hyperrefine.soft_certificate import SoftCertificate, at_bound, certify
-from hyperrefine.verification.report import ON_MARGIN, Report, false_figure, misplaced_multiplier
+from hyperrefine.margins.hard.certificate import PLAIN_SHARE, lower_bound
+from hyperrefine.margins.report import ON_MARGIN, Report, false_figure, misplaced_multiplier
+from hyperrefine.margins.soft.certificate import SoftCertificate, at_bound, certify
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import DEFAULT_TOL, Result, Status, Support
+from hyperrefine.numerics.arithmetic import Floats
 
 # A multiplier may exceed its cost by this share, which another way of rounding C·weight explains. It is cut back.
 COST_ROUNDING = 1e-12
@@ -37,7 +37,7 @@ def judge_soft(problem: Problem, claimed: Result, support: Support | None, tol: 
     ):
         faults.append("the multipliers that are said to be at their bound are not those that are")
     if exact:
-        from hyperrefine.exact import sharpen_soft
+        from hyperrefine.margins.exact import sharpen_soft
 
         certificate = sharpen_soft(problem, certificate, w, b, indices, multipliers)
 

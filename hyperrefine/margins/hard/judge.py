@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from hyperrefine.arithmetic import Indices
-from hyperrefine.certificate import DEFAULT_TOL, Certificate, LowerBound, give_a_bound, lower_bound, upper_bound
 from hyperrefine.errors import InputError
-from hyperrefine.problem import Problem
-from hyperrefine.result import Result, Status, Support
-from hyperrefine.verification.report import FIGURE_TOL, ON_MARGIN, Report, false_figure, misplaced_multiplier
+from hyperrefine.margins.hard.certificate import Certificate, LowerBound, give_a_bound, lower_bound, upper_bound
+from hyperrefine.margins.report import FIGURE_TOL, ON_MARGIN, Report, false_figure, misplaced_multiplier
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import DEFAULT_TOL, Result, Status, Support
+from hyperrefine.numerics.arithmetic import Indices
 
 
 def judge_hard(problem: Problem, claimed: Result, support: Support | None, tol: float, *, exact: bool) -> Report:
@@ -30,7 +30,7 @@ def judge_hard(problem: Problem, claimed: Result, support: Support | None, tol: 
     if certificate.lower and not certificate.separates and (certificate.lower.distances < 0).all():
         faults.append("every row is on the wrong side, so the hyperplane has the classes the other way round")
     if exact:
-        from hyperrefine.exact import sharpen
+        from hyperrefine.margins.exact import sharpen
 
         certificate = sharpen(problem, certificate, w, b, weighed)
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperrefine.arithmetic import EPS, Floats, Indices, Matrix
-from hyperrefine.certificate import Certificate, LowerBound, UpperBound
-from hyperrefine.problem import Problem
+from hyperrefine.margins.hard.certificate import Certificate, LowerBound, UpperBound
+from hyperrefine.margins.soft.certificate import SoftCertificate
+from hyperrefine.model.problem import Problem
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Matrix
 from hyperrefine.rows import blocks
-from hyperrefine.soft_certificate import SoftCertificate
 
 Exact = NDArray[Any]  # of Python integers or fractions
 

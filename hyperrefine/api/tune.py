@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hyperrefine.api import as_problem, check_count, check_tol, refine
-from hyperrefine.arithmetic import Floats, Indices
-from hyperrefine.certificate import DEFAULT_TOL
+from hyperrefine.api.posing import as_problem
+from hyperrefine.api.solve import check_count, check_tol, refine
 from hyperrefine.errors import InputError, OptionError
-from hyperrefine.features import Features
-from hyperrefine.formulation import ClassWeight, Formulation
-from hyperrefine.labels import Label
-from hyperrefine.parallel import in_threads
-from hyperrefine.problem import Problem
-from hyperrefine.result import Result, Status
+from hyperrefine.model.features import Features
+from hyperrefine.model.formulation import ClassWeight, Formulation
+from hyperrefine.model.labels import Label
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import DEFAULT_TOL, Result, Status
+from hyperrefine.numerics.arithmetic import Floats, Indices
+from hyperrefine.numerics.threads import in_threads
 from hyperrefine.rows.stored import StoredRows
 
 DEFAULT_GRID = (1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hyperrefine.arithmetic import Floats, Indices, Mask, as_dense, norm
 from hyperrefine.errors import InputError
-from hyperrefine.features import LARGEST_ENTRY, Features, as_rows, check_entries, feature_names
-from hyperrefine.formulation import LARGEST_COST, Formulation
-from hyperrefine.labels import Label, Labels, choose_classes, find_label, labels_for, membership, refuse_masked
+from hyperrefine.model.features import LARGEST_ENTRY, Features, as_rows, check_entries, feature_names
+from hyperrefine.model.formulation import LARGEST_COST, Formulation
+from hyperrefine.model.labels import Label, Labels, choose_classes, find_label, labels_for, membership, refuse_masked
+from hyperrefine.numerics.arithmetic import Floats, Indices, Mask, as_dense, norm
 from hyperrefine.rows import Rows
 
 # From this many rows on, y takes one byte a row.
@@ -29,6 +29,7 @@ class Problem:
     selection: Indices | None  # the row number of each index, or None where they are the same
     weights: Floats | None = None  # the sample weights, all positive
     feature_names: list[str] | None = None
+    record: Mapping[str, Any] = field(default_factory=dict)  # how the features were made, for the result's `data`
     formulation: Formulation = field(default_factory=Formulation)
     costs: Floats | None = None  # C times each row's weights; None for the hard margin
     scale: Floats | None = None  # what standardizing divides each column by

@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hyperrefine.api import make_settings, refine
-from hyperrefine.certificate import DEFAULT_TOL
+from hyperrefine.api.solve import make_settings, refine
 from hyperrefine.errors import InputError
-from hyperrefine.features import Features, as_rows, feature_names
-from hyperrefine.formulation import ClassWeight, Formulation
-from hyperrefine.labels import Label, Labels, all_classes, find_label, labels_for, require_label
-from hyperrefine.parallel import in_threads
-from hyperrefine.problem import Problem, as_weights
-from hyperrefine.result import Interrupted, Pairs, Result, Status
+from hyperrefine.model.features import Features, as_rows, feature_names
+from hyperrefine.model.formulation import ClassWeight, Formulation
+from hyperrefine.model.labels import Label, Labels, all_classes, find_label, labels_for, require_label
+from hyperrefine.model.problem import Problem, as_weights
+from hyperrefine.model.result import DEFAULT_TOL, Interrupted, Pairs, Result, Status
+from hyperrefine.numerics.threads import in_threads
 from hyperrefine.rows.stored import StoredRows
 
 MOST_RESULTS = 10**6

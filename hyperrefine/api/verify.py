@@ -6,21 +6,21 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hyperrefine.alignment import fitted, hyperplane_alone, with_classes
-from hyperrefine.api import as_problem, check_tol, refine
-from hyperrefine.certificate import DEFAULT_TOL
+from hyperrefine.api.alignment import fitted, hyperplane_alone, with_classes
+from hyperrefine.api.classes import ClassData, for_pair
+from hyperrefine.api.posing import as_problem
+from hyperrefine.api.solve import check_tol, refine
+from hyperrefine.api.verify_classes import judge_pairs
 from hyperrefine.errors import InputError, OptionError
-from hyperrefine.features import Features
 from hyperrefine.formats.result_file import Hyperplane, as_model
-from hyperrefine.formulation import ClassWeight
-from hyperrefine.labels import Label, as_labels, recognise
-from hyperrefine.multiclass import ClassData, for_pair
-from hyperrefine.problem import Problem
-from hyperrefine.result import Pairs, Result, Status
-from hyperrefine.verification.hard import judge_hard
-from hyperrefine.verification.multiclass import judge_pairs
-from hyperrefine.verification.report import Report, angle
-from hyperrefine.verification.soft import judge_soft
+from hyperrefine.margins.hard.judge import judge_hard
+from hyperrefine.margins.report import Report, angle
+from hyperrefine.margins.soft.judge import judge_soft
+from hyperrefine.model.features import Features
+from hyperrefine.model.formulation import ClassWeight
+from hyperrefine.model.labels import Label, as_labels, recognise
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import DEFAULT_TOL, Pairs, Result, Status
 
 __all__ = ["Report", "verify"]
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from hyperrefine.api.classes import ClassData
 from hyperrefine.errors import InputError
-from hyperrefine.multiclass import ClassData
-from hyperrefine.parallel import in_threads
-from hyperrefine.problem import Problem
-from hyperrefine.result import Pairs, Result
-from hyperrefine.verification.report import Report
+from hyperrefine.margins.report import Report
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Pairs, Result
+from hyperrefine.numerics.threads import in_threads
 
 
 def judge_pairs(data: ClassData, model: Pairs, judge: Callable[[Problem, Result], Report], expect: str) -> Report:

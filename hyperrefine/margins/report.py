@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from hyperrefine.arithmetic import Floats, Indices, norm
-from hyperrefine.labels import Labels
-from hyperrefine.problem import Problem
-from hyperrefine.result import Support
+from hyperrefine.model.labels import Labels
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Support
+from hyperrefine.numerics.arithmetic import Floats, Indices, norm
 
 # A stated figure is false when it differs from the recomputed one by more than this share, and the floor.
 FIGURE_TOL = 1e-11

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hyperrefine.arithmetic import Mask
 from hyperrefine.errors import InputError, OptionError
+from hyperrefine.numerics.arithmetic import Mask
 
 Label = bool | int | float | str
 

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from hyperrefine.arithmetic import Floats
-from hyperrefine.certificate import DEFAULT_TOL
-from hyperrefine.problem import Problem
-from hyperrefine.result import Status
-from hyperrefine.solver.records import Clock
+from hyperrefine.engine.clock import Clock
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import DEFAULT_TOL, Status
+from hyperrefine.numerics.arithmetic import Floats
 
 
 class Progress(NamedTuple):
@@ -46,7 +45,7 @@ class Settings(NamedTuple):
 
 def describe(problem: Problem, settings: Settings) -> dict[str, Any]:
     """The fields of a result that say what was solved, and how."""
-    data: dict[str, Any] = {"shape": list(problem.input_shape)}
+    data: dict[str, Any] = {"shape": list(problem.input_shape), **problem.record}
     if problem.feature_names:
         data["feature_names"] = problem.feature_names
     if problem.weights is not None:

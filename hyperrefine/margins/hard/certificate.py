@@ -14,7 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperrefine.arithmetic import (
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import DEFAULT_TOL, Status
+from hyperrefine.numerics.arithmetic import (
     EPS,
     Floats,
     Indices,
@@ -26,12 +28,8 @@ from hyperrefine.arithmetic import (
     power_of_two,
     shifted,
 )
-from hyperrefine.problem import Problem
-from hyperrefine.result import Status
 from hyperrefine.rows import row_blocks
 
-# The relative gap that counts as optimal, unless the user gives another.
-DEFAULT_TOL = 1e-9
 # A row is separated when its score exceeds this share of |w|·|x| + |b|. Rounding could undo a smaller one.
 SEPARATION_ROUNDING = EPS
 # P and N coincide when each column of P − N is within this share of that column's Σλ|x|.

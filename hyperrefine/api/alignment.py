@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from hyperrefine.errors import InputError
-from hyperrefine.labels import Labels, listing
-from hyperrefine.problem import Problem
-from hyperrefine.result import Result, Status
+from hyperrefine.model.labels import Labels, listing
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Result, Status
 
 
 def fitted(result: Result, problem: Problem) -> Result:

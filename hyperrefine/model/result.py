@@ -7,9 +7,12 @@ from enum import StrEnum
 from itertools import combinations
 from typing import Any, NamedTuple
 
-from hyperrefine.arithmetic import Floats, Indices, Mask
-from hyperrefine.formulation import Formulation
-from hyperrefine.labels import Label, Labels
+from hyperrefine.model.formulation import Formulation
+from hyperrefine.model.labels import Label, Labels
+from hyperrefine.numerics.arithmetic import Floats, Indices, Mask
+
+# The relative gap that counts as optimal, unless the user gives another.
+DEFAULT_TOL = 1e-9
 
 
 class Status(StrEnum):

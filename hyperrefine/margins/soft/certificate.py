@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hyperrefine.arithmetic import EPS, Floats, Indices, Mask, accurate_dot, norm
-from hyperrefine.certificate import DEFAULT_TOL, FLOOR_ROUNDING, LARGEST_FLOOR, PLAIN_SHARE, WITNESS_ROUNDING
-from hyperrefine.problem import Problem
-from hyperrefine.result import Status
+from hyperrefine.margins.hard.certificate import FLOOR_ROUNDING, LARGEST_FLOOR, PLAIN_SHARE, WITNESS_ROUNDING
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import DEFAULT_TOL, Status
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Mask, accurate_dot, norm
 from hyperrefine.rows import Rows, row_blocks
 
 # A multiplier within this share of its cost is reported as being at its bound.

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperrefine.arithmetic import Indices, as_dense
 from hyperrefine.errors import InputError, NoRowsError
-from hyperrefine.labels import refuse_masked
+from hyperrefine.model.labels import refuse_masked
+from hyperrefine.numerics.arithmetic import Indices, as_dense
 from hyperrefine.rows import Rows, blocks
 from hyperrefine.rows.dense import DenseRows
 from hyperrefine.rows.sparse import SparseRows

@@ -1,0 +1,1 @@
+"""The library's functions. The command line calls these same functions."""

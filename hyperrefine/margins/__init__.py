@@ -1,0 +1,1 @@
+"""The hard and the soft margin, each with its stages and its certificate."""

@@ -1,0 +1,1 @@
+"""The problem as the user poses it, and the result."""

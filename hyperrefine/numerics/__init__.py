@@ -1,0 +1,1 @@
+"""Arithmetic, linear algebra and threads. Nothing here knows what an SVM is."""
