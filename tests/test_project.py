@@ -43,7 +43,7 @@ def test_the_main_job_loads_no_slow_library():
 
 
 def test_every_command_and_option_is_documented():
-    manual = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
     for name, command in typer.main.get_command(app).commands.items():
         assert f"## `{name}`" in manual
         for flag in (flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")):

@@ -10,7 +10,8 @@ from typer import Argument, Option
 
 import hyperrefine
 from hyperrefine.api.tune import DEFAULT_FOLDS, DEFAULT_GRID
-from hyperrefine.cli.options import Data, Output, Quiet, Shared, TimeLimit, Tol, Trace, split_list, with_shared_options
+from hyperrefine.cli.options import Data, Output, Quiet, Shared, TimeLimit, Tol, Trace, with_shared_options
+from hyperrefine.cli.reading_options import split_list
 from hyperrefine.cli.run.checking import run_verify
 from hyperrefine.cli.run.solving import run_solver, run_tune
 from hyperrefine.errors import InputError

@@ -9,7 +9,8 @@ from hyperrefine.cli.options import Shared
 from hyperrefine.cli.progress import counting
 from hyperrefine.errors import InputError
 from hyperrefine.formats.dataset import Dataset, load_dataset
-from hyperrefine.formats.reading import NO_WEIGHTS, Model, ReadOptions, Request, as_flags
+from hyperrefine.formats.reading import Request, as_flags
+from hyperrefine.formats.recorded import model_of, reading_again
 from hyperrefine.formats.result_file import loads
 from hyperrefine.formats.source import Source
 from hyperrefine.model.formulation import Formulation
@@ -65,7 +66,7 @@ def opening(
 
             source.cluster = stack.enter_context(connect(shared.scheduler))
         watch = None if quiet else stack.enter_context(counting("scanned blocks"))
-        request = Request(shared.reading, Scanning(shared.memory, source.cluster, watch), _model(earlier), predicting)
+        request = Request(shared.reading, Scanning(shared.memory, source.cluster, watch), model_of(earlier), predicting)
         record = {} if earlier is None else earlier.data
         if not isinstance(recorded := record.get("options", {}), dict):
             raise InputError("the result's data.options must be an object")
@@ -73,7 +74,7 @@ def opening(
         posed, reused = Formulation(), {}
         if same_file and earlier is not None:
             _check_shards(source, record)
-            request = request._replace(options=_reading_again(shared.reading, record, predicting=predicting))
+            request = request._replace(options=reading_again(shared.reading, record, predicting=predicting))
             reused = {key: value for key, value in request.options.given().items() if key not in shared.reading.given()}
         # A result from Python names no file, so its problem goes with it to any.
         if earlier is not None and not predicting and (same_file or "fingerprint" not in record):
@@ -95,44 +96,6 @@ def _is_result(source: Source) -> bool:
         return False
     with source.open() as file:
         return file.read(64).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{")
-
-
-def _model(earlier: Result | Pairs | None) -> Model | None:
-    if earlier is None:
-        return None
-    results = earlier.pairs if isinstance(earlier, Pairs) else (earlier,)
-    width = next((len(result.w) for result in results if result.w is not None), 1)
-    record = earlier.data
-
-    def stated(key: str, kind: type) -> Any:
-        return record[key] if isinstance(record.get(key), kind) else None
-
-    return Model(
-        width,
-        stated("feature_names", list) and list(map(str, record["feature_names"])),
-        earlier.classes if isinstance(earlier, Pairs) else earlier.labels or (),
-        ReadOptions().completed_by(stated("options", dict) or {}),
-        stated("label_column", str),
-        stated("columns", int),
-        stated("index_base", int) if record.get("index_base") in (0, 1) else None,
-        "fingerprint" in record,
-    )
-
-
-def _reading_again(given: ReadOptions, record: Mapping[str, Any], *, predicting: bool) -> ReadOptions:
-    """The options for a result's own file."""
-    recorded = record.get("options") or {}
-    options = given.completed_by(recorded)
-    if options.labels and not given.labels:
-        if predicting and Source(options.labels).location is None:
-            options = options._replace(labels=None)
-        elif options.labels == "-":
-            raise InputError("the result's labels came through a pipe; give them again with --labels")
-    weights = recorded.get("sample_weight", NO_WEIGHTS)
-    is_unused_column = weights not in (NO_WEIGHTS, options.sample_weight) and "label_column" in record
-    if is_unused_column and not options.columns:  # it does not become a feature
-        options = options._replace(drop=[*(options.drop or ()), weights])
-    return options
 
 
 def _check_shards(source: Source, record: Mapping[str, Any]) -> None:

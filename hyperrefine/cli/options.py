@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
+from hyperrefine.cli.reading_options import READING_OPTIONS, gather_reading, in_panel
 from hyperrefine.errors import InputError
 from hyperrefine.formats.reading import ReadOptions
 from hyperrefine.model.formulation import ClassWeight, Formulation
@@ -50,13 +51,8 @@ class Shared(NamedTuple):
         return earlier.changed(*map(self.posing.get, Formulation._fields))
 
 
-def _option(panel: str, kind: Any, metavar: str | None, text: str, *flags: str, **more: Any) -> Any:
-    return Annotated[kind | None, Option(*flags, metavar=metavar, help=text, rich_help_panel=panel, **more)]
-
-
-_problem = functools.partial(_option, "The problem")
-_reading = functools.partial(_option, "Reading the data")
-_scale = functools.partial(_option, "Large data")
+_problem = functools.partial(in_panel, "The problem")
+_scale = functools.partial(in_panel, "Large data")
 
 _SHARED = {
     "C": _problem(float, "NUMBER", "Solve the soft margin, with this cost of a violation; inf for the hard one.", "-C"),
@@ -65,18 +61,7 @@ _SHARED = {
     "standardize": _problem(
         bool, None, "Measure each feature in standard deviations.", "--standardize/--no-standardize"
     ),
-    "classes": _reading(tuple[str, str], "NEG POS", "Use the rows of these two classes."),
-    "split": _reading(str, "NAME", "Which pair of arrays, such as train or test."),
-    "x_key": _reading(str, "NAME", "The array of features."),
-    "y_key": _reading(str, "NAME", "The array of labels."),
-    "label": _reading(str, "COLUMN", "A table's label column, by name or by number from 1."),
-    "labels": _reading(str, "FILE", "Labels in a file of their own: NPY, or one a line."),
-    "columns": _reading(list[str], "A,B", "Use only these columns as features."),
-    "drop": _reading(list[str], "A,B", "Leave these columns out."),
-    "header": _reading(bool, None, "Whether a table has a header, where that is unclear.", "--header/--no-header"),
-    "encoding": _reading(str, "NAME", "The text encoding, if it is not UTF-8."),
-    "sample_weight": _reading(str, "NAME", "The column or array of row weights, if not sample_weight; or none."),
-    "index_base": _reading(int, "0|1", "The number of an svmlight file's first feature.", min=0, max=1),
+    **READING_OPTIONS,
     "memory": _scale(str, "SIZE", "The budget for the data, as in 4GB; 1 GiB. Larger files are scanned in place."),
     "scheduler": _scale(str, "ADDRESS", "Scan the data on this Dask cluster; local starts one here."),
 }
@@ -106,18 +91,12 @@ def with_shared_options(*left_out: str) -> Callable[[Command], Command]:
     return decorate
 
 
-def split_list(values: list[str] | None) -> list[str] | None:
-    return [part.strip() for value in values or () for part in value.split(",")] or None
-
-
 def _gather(given: dict[str, Any]) -> Shared:
-    given |= {name: split_list(given[name]) for name in ("columns", "drop")}
-    given["classes"] = given["classes"] and list(given["classes"])
     if given.get("class_weight") is not None:
         given["class_weight"] = _class_weight(given["class_weight"])
     posing = {name: given[name] for name in Formulation._fields if given.get(name) is not None}
     memory = DEFAULT_MEMORY if given.get("memory") is None else _size(given["memory"])
-    return Shared(ReadOptions(*map(given.get, ReadOptions._fields)), posing, memory, given.get("scheduler"))
+    return Shared(gather_reading(given), posing, memory, given.get("scheduler"))
 
 
 def _class_weight(text: str) -> ClassWeight:

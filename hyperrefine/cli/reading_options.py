@@ -1,0 +1,40 @@
+"""The options that say how to read the data."""
+
+import functools
+from typing import Annotated, Any
+
+from typer import Option
+
+from hyperrefine.formats.reading import ReadOptions
+
+
+def in_panel(panel: str, kind: Any, metavar: str | None, text: str, *flags: str, **more: Any) -> Any:
+    return Annotated[kind | None, Option(*flags, metavar=metavar, help=text, rich_help_panel=panel, **more)]
+
+
+_reading = functools.partial(in_panel, "Reading the data")
+
+READING_OPTIONS = {
+    "classes": _reading(tuple[str, str], "NEG POS", "Use the rows of these two classes."),
+    "split": _reading(str, "NAME", "Which pair of arrays, such as train or test."),
+    "x_key": _reading(str, "NAME", "The array of features."),
+    "y_key": _reading(str, "NAME", "The array of labels."),
+    "label": _reading(str, "COLUMN", "A table's label column, by name or by number from 1."),
+    "labels": _reading(str, "FILE", "Labels in a file of their own: NPY, or one a line."),
+    "columns": _reading(list[str], "A,B", "Use only these columns as features."),
+    "drop": _reading(list[str], "A,B", "Leave these columns out."),
+    "header": _reading(bool, None, "Whether a table has a header, where that is unclear.", "--header/--no-header"),
+    "encoding": _reading(str, "NAME", "The text encoding, if it is not UTF-8."),
+    "sample_weight": _reading(str, "NAME", "The column or array of row weights, if not sample_weight; or none."),
+    "index_base": _reading(int, "0|1", "The number of an svmlight file's first feature.", min=0, max=1),
+}
+
+
+def split_list(values: list[str] | None) -> list[str] | None:
+    return [part.strip() for value in values or () for part in value.split(",")] or None
+
+
+def gather_reading(given: dict[str, Any]) -> ReadOptions:
+    given |= {name: split_list(given[name]) for name in ("columns", "drop")}
+    given["classes"] = given["classes"] and list(given["classes"])
+    return ReadOptions(*map(given.get, ReadOptions._fields))
