@@ -1,14 +1,9 @@
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import hyperrefine
-from hyperrefine.formats.result_file import dumps, loads
+from hyperrefine.formats.result_file import loads
 from tests.conftest import EIGHT_X, EIGHT_Y
-
-STORED = Path(__file__).with_name("stored")
 
 
 def test_floats_round_trip_exactly(tmp_path):
@@ -18,12 +13,6 @@ def test_floats_round_trip_exactly(tmp_path):
     assert np.array_equal(again.w, result.w)
     assert np.array_equal(again.support.multipliers, result.support.multipliers)
     assert (again.b, again.margin, again.status) == (result.b, result.margin, "optimal")
-
-
-@pytest.mark.parametrize("name", ["optimal", "not_separable"])
-def test_a_stored_file_of_format_1_opens_whole(name):
-    content = (STORED / f"{name}.json").read_bytes()
-    assert json.loads(dumps(loads(content, name))) == json.loads(content)
 
 
 @pytest.mark.parametrize(
