@@ -1,16 +1,22 @@
 """Finding the features and the labels among a file's named arrays."""
 
 import re
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NoReturn
 
+import numpy as np
 from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
+from hyperrefine.formats.in_place import check_row_count
 from hyperrefine.formats.reading import NO_WEIGHTS, WEIGHTS_NAME, Content, Request
+from hyperrefine.model.features import check_form
 from hyperrefine.model.labels import listing
 
 Shapes = Mapping[str, tuple[int, ...]]
+
+# The shape under which an entry that cannot be read is listed, so that no other array is taken in its place.
+UNREADABLE = (0, 0)
 
 FEATURE_WORDS = {"x", "data", "features", "images", "inputs", "embeddings"}
 LABEL_WORDS = {"y", "target", "targets", "label", "labels"}
@@ -46,8 +52,36 @@ def read_arrays(
     return content._replace(weights=read(named), weights_source=named)
 
 
+def checked_sparse(matrix: Any, name: str) -> Any:
+    """A sparse matrix from a file. An index out of range would crash the interpreter when the matrix is used."""
+    check_form(matrix.shape, matrix.dtype)
+    check_row_count(matrix.shape[0])
+    try:
+        if hasattr(matrix, "check_format"):
+            matrix.check_format(full_check=True)
+    except ValueError as error:
+        raise InputError(f"the sparse matrix {name} is damaged ({error})") from None
+    return matrix
+
+
+def cell_labels(name: str, cells: Sequence[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    """The labels in a MATLAB cell array, each of whose `cells` is an array of one string or one number."""
+    for row, cell in enumerate(cells):
+        if not isinstance(cell, np.ndarray) or cell.size != 1 or cell.dtype.kind not in "biufU" or cell.item() == "":
+            raise InputError(f"cell {row + 1} of the MATLAB cell array {name} does not hold one word or one number")
+    return np.array([cell.item() for cell in cells], dtype=object).reshape(shape)
+
+
+def refuse_matlab_object(name: str, kind: str) -> NoReturn:
+    raise InputError(
+        f"{name} is a MATLAB {kind}, which is not read; save the features as a numeric matrix (table2array or "
+        "cell2mat makes one), and the labels as numbers or with cellstr"
+    )
+
+
 def _inventory(shapes: Shapes) -> str:
-    return "it holds " + listing([f"{name} {shape}" for name, shape in shapes.items()])
+    entries = [f"{name} {'(not a plain array)' if shape == UNREADABLE else shape}" for name, shape in shapes.items()]
+    return "it holds " + listing(entries)
 
 
 def _choose(shapes: Shapes, request: Request) -> tuple[str, str | None]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
 from hyperrefine.formats.arrays import read_arrays
-from hyperrefine.formats.in_place import InPlace, Mapped, Stamp, check_fits
+from hyperrefine.formats.in_place import Contiguous, InPlace, Stamp, check_fits
 from hyperrefine.formats.reading import Content, Request
 from hyperrefine.rows.block import Block
 
@@ -61,7 +61,7 @@ def _features(dataset: Any, request: Request) -> NDArray[Any] | InPlace:
         return _read(dataset)
     stamp, shape = Stamp.of(dataset.file.filename), _shape(dataset)
     if (offset := dataset.id.get_offset()) is not None and dataset.id.get_storage_size() and _is_plain(dataset):
-        return Mapped(stamp, offset, shape, dataset.dtype, "F" if _is_transposed(dataset) else "C").in_place(size)
+        return Contiguous(stamp, offset, shape, dataset.dtype, "F" if _is_transposed(dataset) else "C").in_place(size)
     if dataset.chunks:  # a block of whole chunks unpacks each of them once
         height = dataset.chunks[-1 if _is_transposed(dataset) else 0] * math.prod(shape[1:]) * dataset.dtype.itemsize
         size = max(size // height, 1) * height if height <= 4 * size else size

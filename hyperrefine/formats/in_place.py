@@ -1,9 +1,11 @@
 """Arrays that are left in their file, to be scanned a block at a time."""
 
 import math
-import mmap
 import os
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from io import FileIO
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -13,11 +15,16 @@ from numpy.typing import NDArray
 from hyperrefine.errors import InputError
 from hyperrefine.formats.files import explaining
 from hyperrefine.model.features import check_form
+from hyperrefine.numerics.arithmetic import Indices
 from hyperrefine.rows import blocks
 from hyperrefine.rows.block import Block
 
 # What the solver needs for each row, whether or not the rows are in memory.
 BYTES_PER_ROW = 32
+# Bytes read at a time. A chunk of this size is still in the processor's cache when it is multiplied.
+CHUNK_BYTES = 2**20
+# One more read costs about as much as copying this many bytes, so wanted rows that lie closer are read together.
+SKIPPED_BYTES = 2**15
 
 
 class InPlace(NamedTuple):
@@ -49,10 +56,13 @@ class Stamp(NamedTuple):
 
     def check(self) -> None:
         if Stamp.of(self.path) != self:
-            raise InputError(f"{self.path} has changed since this command began to read it")
+            raise self.changed()
+
+    def changed(self) -> InputError:
+        return InputError(f"{self.path} has changed since this command began to read it")
 
 
-class Mapped(NamedTuple):
+class Contiguous(NamedTuple):
     """An array whose bytes lie together in a file."""
 
     stamp: Stamp
@@ -64,21 +74,60 @@ class Mapped(NamedTuple):
     def in_place(self, size: int) -> InPlace:
         if self.offset + math.prod(self.shape) * self.dtype.itemsize > self.stamp.size:
             raise InputError(f"it is cut short: it is too small for the array of shape {self.shape} that it declares")
-        return InPlace.cut(self.shape, self.dtype, size, lambda rows: _MappedBlock(self, rows))
+        return InPlace.cut(self.shape, self.dtype, size, lambda rows: _ContiguousBlock(self, rows))
 
 
-class _MappedBlock(Block):
-    def __init__(self, array: Mapped, rows: slice) -> None:
-        self._array, self._rows = array, rows
+class _ContiguousBlock(Block):
+    """The rows are read, not mapped: touching a mapped page of a file that has been cut short kills the process."""
+
+    def __init__(self, array: Contiguous, rows: slice) -> None:
+        self._array, self._first = array, rows.start
+        self._row_bytes = math.prod(array.shape[1:]) * array.dtype.itemsize
         self.count = rows.stop - rows.start
 
     def chunks(self) -> Iterator[NDArray[Any]]:
-        # A mapping of its own ends with the chunk, so the pages that were read do not stay with the process.
-        stamp, offset, shape, dtype, order = self._array
+        # In Fortran order each column is a read of its own, so the whole block is one chunk.
+        is_by_rows = self._array.order == "C"
+        with self._open() as file:
+            for rows in blocks(self.count, self._row_bytes, CHUNK_BYTES) if is_by_rows else [slice(0, self.count)]:
+                yield self._read(file, rows.start, rows.stop)
+
+    def take(self, indices: Indices) -> NDArray[Any]:
+        stride = self._row_bytes if self._array.order == "C" else self._array.dtype.itemsize
+        is_apart = np.diff(indices) * stride > SKIPPED_BYTES
+        is_apart |= np.diff(indices * stride // CHUNK_BYTES) > 0
+        cuts, wanted = [0, *(np.flatnonzero(is_apart) + 1).tolist(), len(indices)], indices.tolist()
+        taken = np.empty((len(indices), math.prod(self._array.shape[1:])), self._array.dtype)
+        with self._open() as file:
+            for low, high in pairwise(cuts if wanted else ()):
+                taken[low:high] = self._read(file, wanted[low], wanted[high - 1] + 1)[indices[low:high] - wanted[low]]
+        return taken
+
+    @contextmanager
+    def _open(self) -> Iterator[FileIO]:
+        stamp = self._array.stamp
         stamp.check()
-        with explaining("read", stamp.path), Path(stamp.path).open("rb") as file:
-            mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        yield np.ndarray(shape, dtype, mapping, offset, order=order)[self._rows].reshape(self.count, -1)
+        with explaining("read", stamp.path), FileIO(stamp.path) as file:
+            yield file
+
+    def _read(self, file: FileIO, start: int, stop: int) -> NDArray[Any]:
+        """The block's rows from `start` up to `stop`."""
+        _, offset, shape, dtype, order = self._array
+        count, first = stop - start, self._first + start
+        buffer = np.empty(count * self._row_bytes, np.uint8)
+        if order == "C":
+            self._fill(file, offset + first * self._row_bytes, buffer.data)
+        else:
+            for j, column in enumerate(buffer.reshape(-1, count * dtype.itemsize)):
+                self._fill(file, offset + (j * shape[0] + first) * dtype.itemsize, column.data)
+        return np.ndarray((count, *shape[1:]), dtype, buffer, order=order).reshape(count, -1)
+
+    def _fill(self, file: FileIO, position: int, buffer: memoryview) -> None:
+        file.seek(position)
+        while buffer:
+            if not (count := file.readinto(buffer)):
+                raise self._array.stamp.changed()
+            buffer = buffer[count:]
 
 
 def check_row_count(count: int) -> None:

@@ -13,13 +13,12 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
-from hyperrefine.formats.arrays import read_arrays
-from hyperrefine.formats.in_place import InPlace, Mapped, Stamp, check_fits, check_row_count
+from hyperrefine.formats.arrays import checked_sparse, read_arrays
+from hyperrefine.formats.compression import check_expansion
+from hyperrefine.formats.fingerprint import seek_member
+from hyperrefine.formats.in_place import Contiguous, InPlace, Stamp, check_fits, check_row_count
 from hyperrefine.formats.reading import ARRAY_OPTIONS, Content, Request
 from hyperrefine.model.features import check_form
-
-# A zip member's data follows its local header, which has this length and ends with those of two more fields.
-_ZIP_HEADER = struct.Struct("<26x2H")
 
 
 def read_npz(file: IO[bytes], request: Request) -> Content:
@@ -30,18 +29,26 @@ def read_npz(file: IO[bytes], request: Request) -> Content:
         headers = {name: _header(archive.open(f"{name}.npy")) for name in names}
 
         def read(name: str) -> NDArray[Any]:
-            return read_npy(archive.open(f"{name}.npy"), name)
+            member = archive.getinfo(f"{name}.npy")
+            check_expansion(member.file_size, member.compress_size, request.scanning.memory)
+            return read_npy(archive.open(member), name)
 
         def features(name: str) -> NDArray[Any] | InPlace:
             member = archive.getinfo(f"{name}.npy")
             if member.compress_type != zipfile.ZIP_STORED or not request.leaves_in_place(member.file_size):
                 return read(name)
-            file.seek(member.header_offset)
-            file.seek(sum(_ZIP_HEADER.unpack(file.read(_ZIP_HEADER.size))), 1)
+            # The fingerprint's pass checks the CRC. Predicting needs no fingerprint, so zipfile checks it here.
+            if request.predicting:
+                with archive.open(member) as stream:
+                    while stream.read(2**20):
+                        pass
+            seek_member(file, member)
             return read_features(file, request, name)
 
         if {"format", "shape", "data"} <= set(names):
             request.options.refuse((*ARRAY_OPTIONS, "sample_weight"), "a sparse matrix")
+            unpacked_size = sum(member.file_size for member in archive.infolist())
+            check_expansion(unpacked_size, file.seek(0, 2), request.scanning.memory)
             for name, (shape, _, dtype) in headers.items():
                 _check_readable(name, shape, dtype)
             return Content(
@@ -56,7 +63,7 @@ def read_features(file: IO[bytes], request: Request, name: str = "") -> NDArray[
         start = file.tell()
         shape, is_fortran, dtype = _header(file)
         if request.path and not dtype.hasobject and request.leaves_in_place(math.prod(shape) * dtype.itemsize):
-            array = Mapped(Stamp.of(request.path), file.tell(), shape, dtype, "F" if is_fortran else "C")
+            array = Contiguous(Stamp.of(request.path), file.tell(), shape, dtype, "F" if is_fortran else "C")
             return array.in_place(request.scanning.block_bytes)
         file.seek(start)
         return read_npy(file, name)
@@ -87,10 +94,7 @@ def _read_sparse(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype[Any]) 
     check_form(shape, dtype)
     check_row_count(shape[0])
     file.seek(0)
-    matrix = sparse.load_npz(file)
-    if hasattr(matrix, "check_format"):
-        matrix.check_format(full_check=True)  # an index out of range would crash the interpreter
-    return matrix
+    return checked_sparse(sparse.load_npz(file), "in it")
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

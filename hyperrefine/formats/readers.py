@@ -1,6 +1,6 @@
 """Telling a file's format from its first bytes. Each reader's library is imported only when it is needed."""
 
-from typing import Any
+from typing import IO, Any
 
 from numpy.typing import NDArray
 
@@ -10,21 +10,21 @@ from hyperrefine.formats.reading import ARRAY_OPTIONS, COLUMN_OPTIONS, Content, 
 from hyperrefine.formats.source import Source, peek
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
-_HDF5_OFFSETS = (0, *(512 << k for k in range(7)))  # a user block, such as MATLAB's, may come before the signature
 _NPY = b"\x93NUMPY"
 _UNSUPPORTED = {
-    b"MATLAB 5.0": "it is a MATLAB file older than v7.3; save it with save -v7.3",
+    b"# Created by Octave": "it is in Octave's text format; save it with save -v7",
     b"\x80": "it looks like a pickle, which is never opened; save the arrays with numpy.savez",
     b"ARROW1": "it is an Arrow or Feather file; save it as Parquet",
     b"\xd0\xcf\x11\xe0": "it is an Excel workbook; save it as CSV",
-    b"BZh9": "it is compressed with bzip2; unpack it, or pipe it in through bzcat",
-    b"\xfd7zXZ": "it is compressed with xz; unpack it, or pipe it in through xzcat",
+    b"\x28\xb5\x2f\xfd": "it is compressed with Zstandard; unpack it, or pipe it in through zstdcat",
+    b"svm_type ": "it is a LIBSVM model, not data; name the data first and the model after it",
+    b"solver_type ": "it is a LIBLINEAR model, not data; name the data first and the model after it",
 }
 _NOT_FOR_ARRAYS = (*COLUMN_OPTIONS, "header", "index_base")
 
 
 def read_content(source: Source, request: Request) -> Content:
-    with source.reading() as (file, path):
+    with source.reading(request.scanning.memory) as (file, path):
         start, request, refuse = peek(file), request._replace(path=path), request.options.refuse
         if start.startswith(b"PK") and start[2:4] in (b"\x03\x04", b"\x05\x06"):
             refuse(_NOT_FOR_ARRAYS, "an NPZ file")
@@ -32,11 +32,16 @@ def read_content(source: Source, request: Request) -> Content:
         if start.startswith(_NPY):
             refuse((*_NOT_FOR_ARRAYS, *ARRAY_OPTIONS, "sample_weight"), "an NPY file")
             return Content(read_features(file, request), None, "one array")
-        if any(start.startswith(_HDF5, offset) for offset in _HDF5_OFFSETS):
+        if _is_hdf5(file):
             from hyperrefine.formats.hdf5 import read_hdf5
 
             refuse(_NOT_FOR_ARRAYS, "an HDF5 file")
             return read_hdf5(file, request)
+        if start.startswith(b"MATLAB 5.0"):
+            from hyperrefine.formats.matlab import read_matlab
+
+            refuse(_NOT_FOR_ARRAYS, "a MATLAB file")
+            return read_matlab(file, request)
         if _is_parquet(start):
             from hyperrefine.formats.parquet import read_parquet
 
@@ -66,6 +71,15 @@ def read_labels(source: Source, encoding: str | None, rows: int) -> NDArray[Any]
 
             return read_label_column(file)
         return read_label_lines(file, encoding, rows)
+
+
+def _is_hdf5(file: IO[bytes]) -> bool:
+    """The signature is at the start, or after a user block whose size is a power of two, 512 or more."""
+    offset = 0
+    while (found := file.read(len(_HDF5))) and found != _HDF5:
+        offset = file.seek(max(2 * offset, 512))
+    file.seek(0)
+    return found == _HDF5
 
 
 def _is_parquet(start: bytes) -> bool:

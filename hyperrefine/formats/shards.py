@@ -1,6 +1,5 @@
 """Several files as one dataset."""
 
-import re
 from collections import Counter
 from typing import Any
 
@@ -11,16 +10,23 @@ from hyperrefine.errors import InputError, NoRowsError
 from hyperrefine.formats.in_place import InPlace
 from hyperrefine.formats.readers import read_content, read_labels
 from hyperrefine.formats.reading import Content, Request
+from hyperrefine.formats.shard_names import check_complete, choose_split, numbering_gaps
 from hyperrefine.formats.source import Source
 from hyperrefine.model.labels import as_labels, listing
 from hyperrefine.rows.block import Held
 
 
 def read_shards(shards: list[Source], request: Request) -> tuple[Content, list[int]]:
-    """Their rows in order, and how many each has."""
-    notes, request = _numbering_gaps(shards), _without_partitions(shards, request)._replace(is_shard=True)
+    """Their rows in order, and how many each gives. A shard of another split gives none."""
+    split, chosen = request.options.split, choose_split(shards, request.options.split)
+    if chosen is None:
+        split, chosen = None, shards
+    else:
+        request = request._replace(options=request.options._replace(split=None))
+    check_complete(chosen)
+    notes, request = numbering_gaps(chosen), _without_partitions(chosen, request)._replace(is_shard=True)
     contents: dict[Source, Content] = {}
-    for shard in shards:
+    for shard in chosen:
         try:
             content = read_content(shard, request)
             with shard.naming():
@@ -29,12 +35,13 @@ def read_shards(shards: list[Source], request: Request) -> tuple[Content, list[i
         except NoRowsError:
             notes.append(f"Left out {shard.name}, which has no rows.")
     if not contents:
-        raise InputError(f"{shards[0].name} has no rows, and nor has any other shard")
+        raise InputError(f"{chosen[0].name} has no rows, and nor has any other shard")
     filled, parts = list(contents), list(contents.values())
     first, counts = parts[0], [part.X.shape[0] for part in parts]
     blocks = [block for part in parts for block in part.X.blocks]
     whole = first._replace(
         X=InPlace(blocks, (sum(counts), first.X.shape[1]), np.result_type(*(part.X.dtype for part in parts))),
+        source=first.source if split is None else f"split {split}, {first.source}",
         notes=(*dict.fromkeys(note for part in parts for note in part.notes), *notes),
         linked=tuple(path for part in parts for path in part.linked),
     )
@@ -106,22 +113,3 @@ def _joined(shards: list[Source], parts: list[NDArray[Any]], counts: list[int], 
         if len(part) != count:
             raise InputError(f"{shard.name}: there are {count:,} rows of features but {len(part):,} {what}")
     return np.concatenate(parts)
-
-
-def _numbering_gaps(shards: list[Source]) -> list[str]:
-    """Names that differ in one number alone show whether a shard is missing."""
-    pieces = [re.split(r"(\d+)", shard.name) for shard in shards]
-    if (total := re.search(r"\d-of-(\d+)\D*$", shards[0].name)) and len(shards) < int(total[1]):
-        raise InputError(f"{shards[0].name} is one of {int(total[1])} shards, but only {len(shards)} are there")
-    varying = [k for k, column in enumerate(zip(*pieces, strict=False)) if len(set(column)) > 1]
-    if len(varying) != 1 or varying[0] % 2 == 0 or len(set(map(len, pieces))) > 1:
-        return []
-    numbers = [int(piece[varying[0]]) for piece in pieces]
-    if numbers[-1] - numbers[0] >= 2 * len(numbers):  # too sparse to be a count
-        return []
-    absent = sorted(set(range(numbers[0], numbers[-1])) - set(numbers))
-    return (
-        [f"The shards are numbered {numbers[0]} to {numbers[-1]}, and there is none numbered {listing(absent)}."]
-        if absent
-        else []
-    )

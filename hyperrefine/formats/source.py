@@ -6,17 +6,20 @@ import io
 import os
 import re
 import sys
-import zlib
+import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any
 
 from hyperrefine.errors import InputError, NoRowsError, OptionError
+from hyperrefine.formats.compression import unpacked
 from hyperrefine.formats.files import explaining
+from hyperrefine.formats.fingerprint import digest
 from hyperrefine.model.labels import listing
 from hyperrefine.numerics.threads import in_threads
+from hyperrefine.rows.stored import DEFAULT_MEMORY
 
 # What counts as a shard in a folder. A glob also takes any that it matches of neither kind.
 SHARD_SUFFIXES = {".npy", ".npz", ".h5", ".hdf5", ".hdf", ".mat", ".parquet", ".parq", ".pq", ".csv", ".tsv"}
@@ -32,6 +35,8 @@ class Source:
         self.name = "standard input" if name == "-" else name
         self.path = None if name == "-" else Path(name)
         self.cluster: Any = None
+        self.known_fingerprint: str | None = None  # None until the hashing has finished
+        self._hashing: threading.Thread | None = None
 
     @cached_property
     def shards(self) -> list["Source"]:
@@ -53,16 +58,35 @@ class Source:
         """Where the data can be found again, which a pipe cannot."""
         return os.path.realpath(self.path) if self.path and (self.shards or os.path.isfile(self.path)) else None  # noqa: PTH113
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
+        """It waits for `start_hashing`, if that was called. A damaged NPZ file has none, and raises an input error."""
+        if self._hashing is not None:
+            self._hashing.join()
+        return self.known_fingerprint or self._hash()
+
+    def start_hashing(self) -> None:
+        """Work out the fingerprint in the background, while the data is read and solved."""
+
+        def work() -> None:
+            with suppress(Exception):  # `fingerprint` then tries again, and raises it in the caller's thread
+                self._hash()
+
+        if self.location and not (self._hashing or self.known_fingerprint):
+            self._hashing = threading.Thread(target=work, name="hyperrefine hashing", daemon=True)
+            self._hashing.start()
+
+    def _hash(self) -> str:
+        paths = [str(shard.location or shard.name) for shard in self.shards or [self]]
         if self.location is None:
-            return "sha256:" + hashlib.sha256(self._streamed).hexdigest()
-        paths = [str(shard.location or shard.name) for shard in self.shards] or [self.location]
-        if self.cluster:
-            digests = self.cluster.map(_digest, paths)
+            digests = [hashlib.sha256(self._streamed).hexdigest()]
+        elif self.cluster:
+            digests = self.cluster.map(digest, paths)
         else:
-            digests = [digest for _, digest in sorted(in_threads(_digest, paths))]
-        return "sha256:" + (hashlib.sha256("".join(digests).encode()).hexdigest() if self.shards else digests[0])
+            digests = [one for _, one in sorted(in_threads(digest, paths))]
+        whole = hashlib.sha256("".join(digests).encode()).hexdigest() if self.shards else digests[0]
+        self.known_fingerprint = f"sha256:{whole}"
+        return self.known_fingerprint
 
     def would_take_in(self, path: Path) -> bool:
         """Whether a file written there would be read as one of the shards, or be in their way."""
@@ -88,19 +112,12 @@ class Source:
             yield file
 
     @contextmanager
-    def reading(self) -> Iterator[tuple[IO[bytes], str | None]]:
-        """The bytes, unzipped if they are gzip, and the path at which they can be read in place, if there is one."""
+    def reading(self, memory: int = DEFAULT_MEMORY) -> Iterator[tuple[IO[bytes], str | None]]:
+        """The bytes, unpacked if they are compressed, and the path at which they can be read in place, if any."""
         with self.open() as file, self.naming():
             try:
-                if peek(file).startswith(b"\x1f\x8b"):
-                    import gzip
-
-                    with gzip.GzipFile(fileobj=file, filename="") as unzipped:
-                        yield cast(IO[bytes], unzipped), None
-                else:
-                    yield file, self.location
-            except (EOFError, zlib.error) as error:
-                raise InputError(f"it is cut short or damaged ({error})") from None
+                contents = unpacked(file, peek(file), memory)
+                yield (file, self.location) if contents is None else (contents, None)
             except MemoryError:
                 raise InputError("it holds, or says that it holds, more than fits in memory") from None
 
@@ -130,13 +147,8 @@ def peek(file: IO[bytes]) -> bytes:
     return start
 
 
-def _digest(path: str) -> str:
-    with explaining("read", path), Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _suffix(path: Path) -> str:
-    return Path(re.sub(r"\.(gz|gzip|snappy|zstd?)$", "", path.name.lower())).suffix
+    return Path(re.sub(r"\.(gz|gzip|bz2|xz|snappy|zstd?)$", "", path.name.lower())).suffix
 
 
 def _may_be_shard(path: Path) -> bool:
