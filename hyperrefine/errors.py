@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 
 class InputError(ValueError):
@@ -18,6 +20,15 @@ class OptionError(InputError):
     def __init__(self, cause: str, *, flag: str, keyword: str) -> None:
         super().__init__(f"{cause} {keyword}")
         self.for_command_line = f"{cause} {flag}"
+        self._parts = cause, flag, keyword
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        cause, flag, keyword = self._parts
+        return partial(type(self), flag=flag, keyword=keyword), (cause,), vars(self)
+
+
+class NoWorkersError(InputError):
+    """The time limit passed while a cluster had no worker to scan the data."""
 
 
 @contextmanager

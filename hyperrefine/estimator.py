@@ -20,6 +20,7 @@ from hyperrefine.model.labels import Labels, as_labels, plain_label
 from hyperrefine.model.problem import as_weights
 from hyperrefine.model.result import DEFAULT_TOL, Pairs, Result, Status
 from hyperrefine.numerics.arithmetic import Floats
+from hyperrefine.numerics.threads import limited
 
 
 class NotSeparableError(InputError):
@@ -47,6 +48,7 @@ class MaxMarginClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         one_vs_rest: bool = False,
         tol: float = DEFAULT_TOL,
         warm_start: bool = False,
+        n_jobs: int | None = None,
     ) -> None:
         self.C = C
         self.class_weight = class_weight
@@ -54,6 +56,7 @@ class MaxMarginClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.one_vs_rest = one_vs_rest
         self.tol = tol
         self.warm_start = warm_start
+        self.n_jobs = n_jobs
 
     def fit(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         earlier = getattr(self, "model_", None) if self.warm_start else None
@@ -67,7 +70,7 @@ class MaxMarginClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         model = pairs(
             X,
             targets,
-            init=earlier if earlier and earlier.data["shape"][1] == X.shape[1] else None,
+            init=earlier if earlier is not None and earlier.data["shape"][1] == X.shape[1] else None,
             classes=list(map(plain_label, as_labels(classes))),
             one_vs_rest=self.one_vs_rest and len(classes) > 2,
             C=self.C,
@@ -76,10 +79,11 @@ class MaxMarginClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             intercept=self.fit_intercept,
             tol=self.tol,
             callback=lambda result, *_: result.w is None,
+            n_jobs=self.n_jobs,
         )
+        if overlaps := [result for result in model.pairs if result.w is None]:
+            raise NotSeparableError(overlaps[0])
         for result in model.pairs:
-            if result.w is None:
-                raise NotSeparableError(result)
             if result.status is not Status.OPTIMAL:
                 warnings.warn(f"the solve left a gap of {result.gap:.1e}; scale the features", ConvergenceWarning, 2)
         if hasattr(self, "feature_names_in_"):
@@ -92,7 +96,8 @@ class MaxMarginClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def decision_function(self, X: Features) -> Floats:
         """w·x + b for two classes. For more, a column for each class, the greatest being the prediction."""
         check_is_fitted(self)
-        scores = validate_data(self, X, accept_sparse="csr", reset=False) @ self.coef_.T + self.intercept_
+        with limited(self.n_jobs):
+            scores = validate_data(self, X, accept_sparse="csr", reset=False) @ self.coef_.T + self.intercept_
         return scores[:, 0] if len(self.classes_) == 2 else class_scores(self.model_, scores)
 
     def predict(self, X: Features) -> NDArray[Any]:

@@ -70,7 +70,7 @@ def test_a_missing_or_false_result_fails_verify(run):
 
 def test_ctrl_c_keeps_the_finished_results(run, iris, monkeypatch):
     def interrupted(function, items, *_):
-        yield 0, function(items[0])
+        yield from enumerate(map(function, items[:1]))
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:

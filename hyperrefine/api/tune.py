@@ -16,9 +16,10 @@ from hyperrefine.model.features import Features
 from hyperrefine.model.formulation import ClassWeight, Formulation
 from hyperrefine.model.labels import Label
 from hyperrefine.model.problem import Problem
-from hyperrefine.model.result import DEFAULT_TOL, Result, Status
+from hyperrefine.model.result import DEFAULT_TOL, Interrupted, Result, Status
 from hyperrefine.numerics.arithmetic import Floats, Indices
-from hyperrefine.numerics.threads import in_threads
+from hyperrefine.numerics.stopping import stopping_when
+from hyperrefine.numerics.threads import in_threads, with_threads
 from hyperrefine.rows.stored import StoredRows
 
 DEFAULT_GRID = (1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3)
@@ -26,7 +27,11 @@ DEFAULT_FOLDS = 5
 # The folds are only scored, and a closer fit than this seldom moves a held-out row across the hyperplane.
 FOLD_TOL = 1e-5
 
+# A fit on all but one fold, and its accuracy on that fold
+Scored = tuple[Result, float]
 
+
+@with_threads
 def tune(
     X: Features,
     y: ArrayLike | None = None,
@@ -41,10 +46,12 @@ def tune(
     standardize: bool = False,
     tol: float = DEFAULT_TOL,
     callback: Callable[[int, int], object] | None = None,
+    n_jobs: int | None = None,
 ) -> Result:
     """The soft margin on all rows at the C of best held-out accuracy, the least on a tie.
 
     The table is in the result's `solver["tuning"]`. `callback` is told how many fits are done, and of how many.
+    `n_jobs` is the most threads to use. Ctrl-C raises `Interrupted` with the table and the best fit so far.
     """
     check_tol(tol)
     folds, seed = check_count("number of folds", folds, 2), check_count("seed", seed, 0)
@@ -53,38 +60,45 @@ def tune(
         raise InputError("the grid must be one or more finite values of C")
     formulation = Formulation(1.0, class_weight, intercept, standardize).checked()
     problem = as_problem(X, y, classes, sample_weight, formulation)
-    assignment, stopping, done = stratified(problem, folds, seed), threading.Event(), list[None]()
+    assignment, stopping = stratified(problem, folds, seed), threading.Event()
+    by_fold: list[list[Scored]] = [[] for _ in range(folds)]
 
-    def along_grid(fold: int) -> list[tuple[Result, float]]:
+    def along_grid(fold: int) -> None:
         training, held_out = problem.subset(np.flatnonzero(assignment != fold)), np.flatnonzero(assignment == fold)
-        rows, result, outcomes = problem.rows.select(held_out), None, []
+        rows, result = problem.rows.select(held_out), None
         for C in values:
             training = training.posed(posed := formulation._replace(C=C))
-            result = refine(
-                training, init=result, tol=max(tol, FOLD_TOL), callback=lambda _: stopping.is_set(), **posed._asdict()
-            )
+            with stopping_when(stopping.is_set):
+                result = refine(training, init=result, tol=max(tol, FOLD_TOL), **posed._asdict())
+            if stopping.is_set():
+                return
             assert result.w is not None
             assert problem.costs is not None
             is_right = (rows.dot(result.w) + (result.b or 0.0) > 0) == (problem.y[held_out] > 0)
-            outcomes.append((result, float(np.average(is_right, weights=problem.costs[held_out]))))
-            done.append(None)
-            if stopping.is_set():
-                break
+            by_fold[fold].append((result, float(np.average(is_right, weights=problem.costs[held_out]))))
             if callback:
-                callback(len(done), folds * len(values))
-        return outcomes
+                callback(sum(map(len, by_fold)), folds * len(values))
 
-    with closing(
-        in_threads(along_grid, range(folds), 1 if isinstance(problem.rows, StoredRows) else None, stopping)
-    ) as runs:
-        by_fold = dict(runs)
-    table = [_row(C, [by_fold[fold][k] for fold in range(folds)]) for k, C in enumerate(values)]
-    best = next(k for k, row in enumerate(table) if row["score"] >= max(row["score"] for row in table) - 1e-12)
-    result = refine(problem, init=by_fold[0][best][0], tol=tol, **formulation._replace(C=values[best])._asdict())
-    about = {"command": "tune", "tuning": {"folds": folds, "seed": seed, "table": table}}
-    open_gaps = [fit.gap or 0.0 for fits in by_fold.values() for fit, _ in fits if fit.status is not Status.OPTIMAL]
+    def with_table(result: Result, table: list[dict[str, Any]]) -> Result:
+        tuning = {"folds": folds, "seed": seed, "table": table}
+        return replace(result, solver={**result.solver, "command": "tune", "tuning": tuning})
+
+    try:
+        most = 1 if isinstance(problem.rows, StoredRows) else None
+        with closing(in_threads(along_grid, range(folds), most, stopping)) as runs:
+            list(runs)
+    except KeyboardInterrupt:
+        table, fit = _best(by_fold) if any(by_fold) else ([], Result(labels=problem.labels))
+        raise Interrupted(with_table(replace(fit, support=None).unproved("Ctrl-C"), table)) from None
+    table, fit = _best(by_fold)
+    try:
+        result = with_table(refine(problem, init=fit, tol=tol, **fit.formulation._asdict()), table)
+    except KeyboardInterrupt as stop:
+        reached = stop.result if isinstance(stop, Interrupted) else replace(fit, support=None).unproved("Ctrl-C")
+        raise Interrupted(with_table(reached, table)) from None
+    open_gaps = [fit.gap or 0.0 for fits in by_fold for fit, _ in fits if fit.status is not Status.OPTIMAL]
     note = f"{len(open_gaps)} of the folds' fits stopped short, with gaps up to {max(open_gaps, default=0):.1e}."
-    return replace(result, solver={**result.solver, **about}, notes=(note,) if open_gaps else ())
+    return replace(result, notes=(note,) if open_gaps else ())
 
 
 def stratified(problem: Problem, folds: int, seed: int) -> Indices:
@@ -102,11 +116,19 @@ def stratified(problem: Problem, folds: int, seed: int) -> Indices:
     return assignment
 
 
-def _row(C: float, outcomes: list[tuple[Result, float]]) -> dict[str, Any]:
+def _best(by_fold: list[list[Scored]]) -> tuple[list[dict[str, Any]], Result]:
+    """The table, and a fit at its best C. After Ctrl-C, only the folds that went furthest along the grid count."""
+    furthest = [fits for fits in by_fold if len(fits) == max(map(len, by_fold))]
+    table = [_row(outcomes) for outcomes in zip(*furthest, strict=True)]
+    best = next(k for k, row in enumerate(table) if row["score"] >= max(row["score"] for row in table) - 1e-12)
+    return table, furthest[0][best][0]
+
+
+def _row(outcomes: Sequence[Scored]) -> dict[str, Any]:
     scores: Floats = np.array([score for _, score in outcomes])
     supports = [len(result.support.rows) for result, _ in outcomes if result.support]
     return {
-        "C": C,
+        "C": outcomes[0][0].C,
         "score": float(scores.mean()),
         "deviation": float(scores.std()),
         "support": float(np.mean(supports)),

@@ -26,7 +26,9 @@ def judge_pairs(data: ClassData, model: Pairs, judge: Callable[[Problem, Result]
     reports = tuple(report for _, report in sorted(in_threads(one, model.pairs), key=lambda outcome: outcome[0]))
     faults = [f"for {tuple(report.labels or ())}, {fault}" for report in reports for fault in report.faults]
     if not model.complete:
-        faults.append(f"its {len(model.pairs)} results are not the {len(model.wanted)} that its classes call for")
+        faults.append(
+            f"its {len(model.finished)} finished results are not the {len(model.wanted)} that its classes call for"
+        )
     margins, gaps = ([getattr(report, name) for report in reports] for name in ("margin", "gap"))
     return Report(
         holds=all(reports) and not faults,

@@ -5,6 +5,7 @@ import sys
 
 from hyperrefine.cli.commands import app
 from hyperrefine.cli.messages import say
+from hyperrefine.cli.process import guarded
 from hyperrefine.errors import InputError, OptionError
 
 BAD_INPUT = 2
@@ -13,8 +14,13 @@ INTERNAL_ERROR = 70
 
 def main() -> None:
     gc.freeze()  # walking the imported modules for garbage, mostly at exit, takes as long as a small solve
+    with guarded():
+        _run()
+
+
+def _run() -> None:
     try:
-        app(prog_name="hyperrefine")
+        app(prog_name="hyperrefine", windows_expand_args=False)  # a quoted glob names one dataset of many shards
     except InputError as error:
         say(f"error: {error.for_command_line if isinstance(error, OptionError) else error}")
         sys.exit(BAD_INPUT)

@@ -164,18 +164,15 @@ def predict(
     output: Output = None,
     scores: Annotated[bool, Option("--scores", help="Write w·x + b in place of each label.")] = False,
     distances: Annotated[bool, Option("--distances", help="Write the signed distance in place of each label.")] = False,
-    all_rows: Annotated[
-        bool, Option("--all-rows", help="Do not reuse the result's --classes on its own file.")
-    ] = False,
     quiet: Quiet = False,
 ) -> None:
-    """Write one label a line, in row order, and the accuracy if the file has labels."""
+    """Write one label for each row, in order, and the accuracy if the file has labels."""
     from hyperrefine.cli.run.predicting import run_predict
 
     if scores and distances:
         raise InputError("give --scores or --distances, not both")
     kind = "scores" if scores else "distances" if distances else "labels"
-    run_predict(data, result, shared, kind=kind, all_rows=all_rows, output=output, quiet=quiet)
+    run_predict(data, result, shared, kind=kind, output=output, quiet=quiet)
 
 
 @app.command(epilog=_examples("tune data.csv --standardize -o h.json", "tune data.csv --grid 0.1,1,10 --folds 10"))

@@ -3,28 +3,42 @@
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+from hyperrefine.api.provenance import CHANGED, Matched, Origin, has_same_labels, match, origin_of
 from hyperrefine.cli.options import Shared
 from hyperrefine.cli.progress import counting
 from hyperrefine.errors import InputError
 from hyperrefine.formats.dataset import Dataset, load_dataset
-from hyperrefine.formats.reading import Request, as_flags
+from hyperrefine.formats.reading import ReadOptions, Request, as_flags
 from hyperrefine.formats.recorded import model_of, reading_again
 from hyperrefine.formats.result_file import loads
 from hyperrefine.formats.source import Source
 from hyperrefine.model.formulation import Formulation
 from hyperrefine.model.labels import listing
+from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Pairs, Result
 from hyperrefine.rows.stored import Scanning
+
+
+class StaleLabelsError(InputError):
+    """A data file has changed, so the labels that an earlier result records for it may belong to other rows."""
 
 
 class Opened(NamedTuple):
     dataset: Dataset
     formulation: Formulation
-    same_file: bool  # as the earlier result's
-    overridden: bool  # the command's own options read it in another way
+    origin: Origin  # what the file is to the earlier result
+    is_reread: bool  # the command's own options read it in another way than that result's did
     remarks: tuple[str, ...]
+
+    def match(self, earlier: Result, problem: Problem) -> Matched:
+        return match(earlier, self.dataset.record, problem.labels, self.origin, is_reread=self.is_reread)
+
+    def match_each(self, model: Pairs) -> list[Matched]:
+        results = (replace(result, data=model.data) for result in model.pairs)
+        return [match(result, self.dataset.record, None, self.origin, is_reread=self.is_reread) for result in results]
 
 
 def read_result(source: Source) -> Result | Pairs:
@@ -70,25 +84,41 @@ def opening(
         record = {} if earlier is None else earlier.data
         if not isinstance(recorded := record.get("options", {}), dict):
             raise InputError("the result's data.options must be an object")
-        same_file = source.is_recorded_in(record)
-        posed, reused = Formulation(), {}
-        if same_file and earlier is not None:
+        origin = origin_of(source, record)
+        posed, reused, withheld = Formulation(), {}, {}
+        if origin is not Origin.OTHER:
             _check_shards(source, record)
-            request = request._replace(options=reading_again(shared.reading, record, predicting=predicting))
+            withheld = _withheld(shared.reading, record, origin, predicting=predicting)
+            if "labels" in withheld and not predicting:
+                raise StaleLabelsError(f"{source.name}: {CHANGED}, so its labels are not reused; give --labels")
+            kept = {**record, "options": {key: value for key, value in recorded.items() if key not in withheld}}
+            request = request._replace(options=reading_again(shared.reading, kept, predicting=predicting))
             reused = {key: value for key, value in request.options.given().items() if key not in shared.reading.given()}
         # A result from Python names no file, so its problem goes with it to any.
-        if earlier is not None and not predicting and (same_file or "fingerprint" not in record):
+        if earlier is not None and not predicting and (origin is not Origin.OTHER or "fingerprint" not in record):
             posed = earlier.formulation
         formulation = shared.formulation(posed)
         reused |= {key: value for key, value in formulation.given().items() if key not in shared.posing}
         dataset = load_dataset(source, request)
-        overridden = any(dataset.record["options"][key] != recorded.get(key) for key in shared.reading.given())
+        is_reread = any(dataset.record["options"][key] != recorded.get(key) for key in shared.reading.given())
         remarks = (f"Reusing {as_flags(reused)} from the result.",) if reused else ()
         if earlier is not None and not predicting and posed is not earlier.formulation:
             left = {key: value for key, value in earlier.formulation.given().items() if key not in shared.posing}
             note = f"The result is for another file, so its {as_flags(left)} is not reused."
             dataset = dataset._replace(notes=dataset.notes + (note,) * bool(left))
-        yield Opened(dataset, formulation, same_file, overridden, remarks)
+        if withheld and origin is Origin.CHANGED:
+            note = f"The data has changed since the result was written, so its {as_flags(withheld)} is not reused."
+            dataset = dataset._replace(notes=(*dataset.notes, note))
+        yield Opened(dataset, formulation, origin, is_reread, remarks)
+
+
+def _withheld(given: ReadOptions, record: Mapping[str, Any], origin: Origin, *, predicting: bool) -> dict[str, Any]:
+    """The recorded labels and filter that do not apply. They are for the very rows that the result was made from."""
+    options = given.completed_by(record.get("options") or {})
+    is_stale = {"classes": predicting or origin is Origin.CHANGED, "labels": origin is Origin.CHANGED}
+    if predicting and options.labels and not given.labels and not is_stale["labels"]:
+        is_stale["labels"] = not has_same_labels(options.labels, record)
+    return {key: value for key, value in options.given().items() if is_stale.get(key) and key not in given.given()}
 
 
 def _is_result(source: Source) -> bool:

@@ -43,7 +43,7 @@ def _table(*headings: Text) -> Table:
 
 
 def _cell(result: Result | None) -> Text:
-    if result is None or result.status is Status.UNDECIDED:
+    if result is None or result.status in (None, Status.UNDECIDED):
         return Text("?", "dim")
     if result.status is Status.NOT_SEPARABLE:
         return Text("overlap", "red")

@@ -29,6 +29,10 @@ def summary(result: Result, problem: Problem, seconds: float) -> list[str]:
             *_overlap(problem, result.support, result.formulation.intercept),
             "For a soft margin, which allows overlap, give refine -C 1, or let tune choose C.",
         ]
+    if result.status is None:
+        return [
+            f"Stopped by {result.solver['stopped']} with an unchecked hyperplane. Pass it to refine --init to go on."
+        ]
     if result.status is Status.UNDECIDED:
         lines = [f"undecided: stopped with neither a separator nor a proof of overlap ({effort})."]
     elif result.status is Status.OPTIMAL and result.support:
@@ -61,6 +65,8 @@ def summary(result: Result, problem: Problem, seconds: float) -> list[str]:
 
 def tuning(result: Result) -> list[str]:
     table = result.solver["tuning"]["table"]
+    if not table:
+        return []
     lines = [f"{'C':>10} {'accuracy':>9} {'deviation':>10} {'support vectors':>16}"]
     for row in table:
         figures = f"{row['C']:>10g} {row['score']:>9.4f} {row['deviation']:>10.4f} {row['support']:>16,.0f}"
@@ -72,7 +78,7 @@ def tuning(result: Result) -> list[str]:
 
 
 def pairs_summary(model: Pairs, seconds: float) -> list[str]:
-    counts = Counter(str(result.status) for result in model.pairs)
+    counts = Counter(str(result.status) for result in model.finished)
     lines = [
         f"{', '.join(f'{count:,} {status}' for status, count in counts.items()) or 'None finished'} ({seconds:.3f} s)."
     ]
@@ -80,7 +86,7 @@ def pairs_summary(model: Pairs, seconds: float) -> list[str]:
         lines.append("For a model that can predict despite the overlaps, give -C.")
     if not model.complete:
         lines.append(
-            f"Stopped with {len(model.pairs):,} of {len(model.wanted):,} done. Pass this output to pairs --init."
+            f"Stopped with {len(model.finished):,} of {len(model.wanted):,} done. Pass this output to pairs --init."
         )
     return lines
 

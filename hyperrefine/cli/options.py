@@ -13,6 +13,7 @@ from hyperrefine.cli.reading_options import READING_OPTIONS, gather_reading, in_
 from hyperrefine.errors import InputError
 from hyperrefine.formats.reading import ReadOptions
 from hyperrefine.model.formulation import ClassWeight, Formulation
+from hyperrefine.numerics.threads import limited
 from hyperrefine.rows.stored import DEFAULT_MEMORY
 
 Data = Annotated[
@@ -64,6 +65,7 @@ _SHARED = {
     **READING_OPTIONS,
     "memory": _scale(str, "SIZE", "The budget for the data, as in 4GB; 1 GiB. Larger files are scanned in place."),
     "scheduler": _scale(str, "ADDRESS", "Scan the data on this Dask cluster; local starts one here."),
+    "jobs": _scale(int, "N", "The most threads to use, BLAS included; as many as the process is allowed."),
 }
 
 Command = Callable[..., None]
@@ -76,8 +78,9 @@ def with_shared_options(*left_out: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def gathering(**arguments: Any) -> None:
-            shared = _gather({name: arguments.pop(name) for name in offered})
-            command(**arguments, shared=shared)
+            given = {name: arguments.pop(name) for name in offered}
+            with limited(given["jobs"]):
+                command(**arguments, shared=_gather(given))
 
         own = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "shared"]
         own += [

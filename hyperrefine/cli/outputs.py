@@ -3,15 +3,15 @@
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
-from hyperrefine.engine.settings import Progress
+from hyperrefine.cli.messages import say
+from hyperrefine.cli.process import uninterrupted
 from hyperrefine.errors import InputError
-from hyperrefine.formats.files import check_writable, explaining, is_stream, would_replace, write_atomically
+from hyperrefine.formats.files import check_writable, is_stream, would_replace, write_atomically
 from hyperrefine.formats.result_file import dumps
 from hyperrefine.formats.source import Source
-from hyperrefine.model.result import Result, Status
+from hyperrefine.model.result import Pairs, Result, Status
 
 EXIT_CODES = {
     Status.SEPARATING: 0,
@@ -23,6 +23,8 @@ EXIT_CODES = {
 INTERRUPTED = 130
 # A solve saves its best hyperplane once it has run this long, and then at most this often.
 CHECKPOINT_SECONDS = 2.0
+# Saving a large model takes at most this share of the time.
+CHECKPOINT_SHARE = 0.1
 
 
 def exit_code(*results: Result) -> int:
@@ -53,29 +55,60 @@ def _is_in_use(path: Path, *others: str | Path | None) -> bool:
 def write(text: str, output: Path | None) -> None:
     if output:
         write_atomically(output, text)
-        return
-    with explaining("write", "standard output"):
+    else:
         sys.stdout.write(text)
-        sys.stdout.flush()
 
 
-class Checkpoint:
-    """The best hyperplane of a long solve, kept beside its output until that is written. It claims no status."""
+def is_terminal(output: Path | None) -> bool:
+    return sys.stdout.isatty() if output is None else output.is_char_device()
 
-    def __init__(self, output: Path | None, about: Result, *others: str | Path | None) -> None:
+
+class Saver:
+    """Writes the output of a solve, and until then keeps a checkpoint beside it."""
+
+    def __init__(self, output: Path | None, init: str | None, *others: str | Path | None) -> None:
+        """`init` is the file that the solve starts from, and `others` are its other files."""
         path = None if output is None or is_stream(output) else output.with_name(output.name + ".partial")
-        self._path = None if path is None or _is_in_use(path, *others) else path
-        self._about, self._due = about, time.monotonic() + CHECKPOINT_SECONDS
-        self._is_written = False
-        self.listeners: list[Callable[[Progress], None]] = [self._save] if self._path else []
+        self._output, self._init, self._is_file = output, init, path is not None
+        self.checkpoint = None if path is None or _is_in_use(path, *others) else path
+        self._due, self._is_written = time.monotonic() + CHECKPOINT_SECONDS, False
 
-    def remove(self, init: str | None) -> None:
-        """Also that of the run which this one resumed."""
-        if self._path and (self._is_written or (init and would_replace(self._path, init))):
-            self._path.unlink(missing_ok=True)
+    def keep(self, so_far: Callable[[], Result | Pairs]) -> None:
+        """Write a checkpoint, if one is due."""
+        if self.checkpoint and (start := time.monotonic()) >= self._due:
+            self._is_written = True
+            write_atomically(self.checkpoint, dumps(so_far()))
+            self._due = start + max(CHECKPOINT_SECONDS, (time.monotonic() - start) / CHECKPOINT_SHARE)
 
-    def _save(self, progress: Progress) -> None:
-        if self._path and progress.w is not None and time.monotonic() >= self._due:
-            saved = replace(self._about, w=progress.w, b=progress.b, iterations=progress.iteration)
-            write_atomically(self._path, dumps(saved))
-            self._is_written, self._due = True, time.monotonic() + CHECKPOINT_SECONDS
+    def finish(self, model: Result | Pairs, earlier: Result | Pairs | None, *, is_stopped: bool) -> None:
+        """A stopped solve never replaces its `earlier` start with less: it is then left as the checkpoint."""
+        if not self._is_file:
+            write(dumps(model), self._output)
+            return
+        with uninterrupted():
+            if is_stopped and earlier is not None and self._is_init(self._output) and _has_less(model, earlier):
+                say(f"Left {self._output} as it was, because it holds more than this stopped run does.")
+                if self.checkpoint:
+                    write_atomically(self.checkpoint, dumps(model))
+                    say(f"This run is in {self.checkpoint}.")
+                return
+            write(dumps(model), self._output)
+            if self.checkpoint and (self._is_written or self._is_init(self.checkpoint)):
+                self.checkpoint.unlink(missing_ok=True)
+
+    def _is_init(self, path: Path | None) -> bool:
+        return path is not None and self._init is not None and would_replace(path, self._init)
+
+
+def _has_less(model: Result | Pairs, earlier: Result | Pairs) -> bool:
+    """Whether the model lacks a result, a hyperplane or a proof that the earlier one has."""
+    if isinstance(model, Result) and isinstance(earlier, Result):
+        return _worth(model) < _worth(earlier)
+    assert isinstance(model, Pairs)
+    assert isinstance(earlier, Pairs)
+    worth = {result.labels: _worth(result) for result in model.pairs}
+    return any(worth.get(result.labels, -1) < _worth(result) for result in earlier.pairs)
+
+
+def _worth(result: Result) -> int:
+    return 2 if result.status in (Status.OPTIMAL, Status.NOT_SEPARABLE) else int(result.w is not None)

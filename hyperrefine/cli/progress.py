@@ -102,7 +102,7 @@ def _tracing(path: Path, start: Result | None) -> Iterator[Listener]:
             line |= {"objective": progress.objective, "dual_objective": progress.dual_objective}
         if progress.w is not None and len(progress.w) == 2:  # for `plot`
             line |= {"w": progress.w.tolist(), "b": progress.b}
-        if not started and start and start.w is not None and len(start.w) == 2:
+        if not started and start is not None and start.w is not None and len(start.w) == 2:
             line["start"] = {"w": start.w.tolist(), "b": start.b}
         write(json.dumps(line) + "\n")
 

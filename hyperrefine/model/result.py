@@ -32,7 +32,8 @@ class Support(NamedTuple):
 class Result:
     """The fields of the result file; docs/result-format.md describes each.
 
-    A bare hyperplane from elsewhere is a result with `w` and `b` alone.
+    A bare hyperplane from elsewhere is a result with `w` and `b` alone. A result is true when its status is
+    `separating` or `optimal`.
     """
 
     status: Status | None = None
@@ -59,6 +60,15 @@ class Result:
     def C(self) -> float | None:
         return self.formulation.C
 
+    def unproved(self, stopped: str) -> "Result":
+        """The hyperplane and the multipliers, as a start for a later solve, with no status and no figures."""
+        status = Status.UNDECIDED if self.w is None else None
+        kept = {name: getattr(self, name) for name in ("w", "b", "labels", "support", "data", "formulation", "scale")}
+        return Result(status, solver={"stopped": stopped}, **kept)
+
+    def __bool__(self) -> bool:
+        return self.status in (Status.SEPARATING, Status.OPTIMAL)
+
     def __repr__(self) -> str:
         shown = {
             "status": self.status and self.status.value,
@@ -74,7 +84,10 @@ class Result:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pairs:
-    """A model of several classes: a result for each pair of them, or for each against the rest."""
+    """A model of several classes: a result for each pair of them, or for each against the rest.
+
+    It is true when it is complete and each of its results is true.
+    """
 
     pairs: tuple[Result, ...]
     classes: tuple[Label, ...]
@@ -90,8 +103,16 @@ class Pairs:
         return [Labels(*pair) for pair in combinations(self.classes, 2)]
 
     @property
+    def finished(self) -> list[Result]:
+        """All the results but those that a stopped run only carried over from its start."""
+        return [result for result in self.pairs if "stopped" not in result.solver]
+
+    @property
     def complete(self) -> bool:
-        return [result.labels for result in self.pairs] == self.wanted
+        return [result.labels for result in self.finished] == self.wanted
+
+    def __bool__(self) -> bool:
+        return self.complete and all(self.pairs)
 
     def cells(self) -> dict[tuple[int, int], Result]:
         """Each result by the positions of its classes, both ways round. Against the rest there is one row."""
@@ -105,9 +126,9 @@ class Pairs:
         return cells | {(column, row): result for (row, column), result in cells.items()}
 
     def __repr__(self) -> str:
-        counts = Counter(str(result.status) for result in self.pairs)
+        counts = Counter(str(result.status) for result in self.finished)
         statuses = "".join(f", {status}={count}" for status, count in counts.items())
-        return f"Pairs(classes={len(self.classes)}, results={len(self.pairs)} of {len(self.wanted)}{statuses})"
+        return f"Pairs(classes={len(self.classes)}, results={len(self.finished)} of {len(self.wanted)}{statuses})"
 
 
 class Interrupted(KeyboardInterrupt):
@@ -116,3 +137,6 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, result: Any) -> None:
         super().__init__()
         self.result = result  # a Result, or from `pairs` a Pairs
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.result,), vars(self)

@@ -65,9 +65,9 @@ def test_arrays_without_labels(run, predict):
     assert run("predict", "new.npy", "h.json").out == run("predict", "new.npz", "h.json").out == "cat\ndog\n"
 
 
-def test_a_result_reuses_its_classes_on_its_own_file(run):
+def test_only_the_commands_own_classes_leave_rows_out(run):
     run("refine", SAMPLES / "wine.h5", "--classes", 1, 2, "-o", "h.json")
-    chosen, everything = (run("predict", SAMPLES / "wine.h5", "h.json", *more) for more in ([], ["--all-rows"]))
+    chosen, everything = (run("predict", SAMPLES / "wine.h5", "h.json", *more) for more in (["--classes", 1, 2], []))
     assert len(chosen.out.split()) < len(everything.out.split()) == 178
     assert "accuracy 1.0000" in chosen.err
     assert "that the result does not know" in everything.err

@@ -50,7 +50,7 @@ def test_it_verifies_by_its_own_multipliers(run, restored, name):
     assert outcome.code == 0, outcome.err
     assert "other data" not in outcome.err
     for report, result in zip(outcome.json.get("pairs", [outcome.json]), old.get("pairs", [old]), strict=True):
-        assert report["margin"] == pytest.approx(result["margin"], rel=1e-9)
+        assert report["margin"] == (result["margin"] and pytest.approx(result["margin"], rel=1e-9))
         assert report["bound_from"] == "result" or result["status"] == "separating"
 
 

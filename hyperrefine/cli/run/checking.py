@@ -8,14 +8,15 @@ from typing import Any, NoReturn
 import numpy as np
 import typer
 
+from hyperrefine.api.provenance import CHANGED, Matched
 from hyperrefine.api.verify import Report
 from hyperrefine.cli import messages, outputs
-from hyperrefine.cli.inputs import Opened, data_and_result, opening, read_result, recorded_source
-from hyperrefine.cli.matching import Matched, judged, match
+from hyperrefine.cli.inputs import Opened, StaleLabelsError, data_and_result, opening, read_result, recorded_source
 from hyperrefine.cli.options import Shared
 from hyperrefine.cli.run import introduce
 from hyperrefine.formats.result_file import dump_document
-from hyperrefine.model.result import Pairs
+from hyperrefine.formats.source import Source
+from hyperrefine.model.result import Pairs, Result
 
 
 def run_verify(
@@ -31,28 +32,46 @@ def run_verify(
     earlier = read_result(result_source)
     source = source or recorded_source(earlier)
     output = outputs.checked(output, data, result_source.path or "-", source.location, shared.reading.labels)
+    try:
+        report = _report(check, source, earlier, shared, output, quiet)
+        lines = messages.verdict(report)
+    except StaleLabelsError as error:
+        outputs.protect(output, earlier.data["options"]["labels"])
+        report, lines = Report(faults=(CHANGED,)), [f"FAILED: {error}."]
+    outputs.write(dump_document(_document(report)), output)
+    if not quiet:
+        messages.say(*lines)
+    raise typer.Exit(0 if report.holds else 1)
+
+
+def _report(
+    check: Callable[..., Report],
+    source: Source,
+    earlier: Result | Pairs,
+    shared: Shared,
+    output: Path | None,
+    quiet: bool,
+) -> Report:
     with opening(source, shared, earlier, quiet=quiet) as opened:
         dataset = opened.dataset
         outputs.protect(output, *dataset.other_files)
         if isinstance(earlier, Pairs):
-            matches = [match(opened, one, None, earlier.data) for one in earlier.pairs]
+            matches = opened.match_each(earlier)
             introduce(opened, None, quiet)
             posing = _explain(opened, matches, shared, quiet)
-            results = (replace(judged(m), labels=one.labels) for m, one in zip(matches, earlier.pairs, strict=True))
+            results = (replace(m.claims, labels=m.result.labels, solver=m.result.solver) for m in matches)
             model = replace(earlier, pairs=tuple(results), data={})
             report = check(dataset.rows, dataset.y, model, sample_weight=dataset.weights, **posing)
         else:
             problem = dataset.problem(earlier.labels, intercept=opened.formulation.intercept)
-            matches = [match(opened, earlier, problem)]
+            matches = [opened.match(earlier, problem)]
             introduce(opened, problem, quiet)
-            report = check(problem, None, judged(matches[0]), **_explain(opened, matches, shared, quiet))
+            report = check(problem, None, matches[0].claims, **_explain(opened, matches, shared, quiet))
+        dataset.check_unchanged()
 
     if faults := tuple(dict.fromkeys(fault for matched in matches for fault in matched.faults)):
-        report = replace(report, holds=False, faults=faults + report.faults)
-    outputs.write(dump_document(_document(report)), output)
-    if not quiet:
-        messages.say(*messages.verdict(report))
-    raise typer.Exit(0 if report.holds else 1)
+        return replace(report, holds=False, faults=faults + report.faults)
+    return report
 
 
 def _explain(opened: Opened, matches: list[Matched], shared: Shared, quiet: bool) -> dict[str, Any]:

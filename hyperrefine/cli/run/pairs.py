@@ -3,20 +3,20 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import NoReturn
 
 import typer
 
+from hyperrefine.api.classes import ClassData, filled
 from hyperrefine.cli import messages, outputs
 from hyperrefine.cli.inputs import Opened, check_streams, opening, read_result
-from hyperrefine.cli.matching import match
 from hyperrefine.cli.matrix import show_matrix
 from hyperrefine.cli.options import Shared
 from hyperrefine.cli.progress import counting
 from hyperrefine.cli.run import introduce
 from hyperrefine.errors import InputError
-from hyperrefine.formats.result_file import dumps
 from hyperrefine.formats.source import Source
 from hyperrefine.model.result import Interrupted, Pairs, Result, Status
 
@@ -45,25 +45,39 @@ def run_pairs(
         dataset = opened.dataset
         outputs.protect(output, *dataset.other_files)
         introduce(opened, None, quiet)
-        if earlier:
-            one_vs_rest = earlier.one_vs_rest if one_vs_rest is None else one_vs_rest
-            earlier = replace(earlier, pairs=tuple(match(opened, r, None, earlier.data).result for r in earlier.pairs))
+        starts = [] if earlier is None else [matched.result for matched in opened.match_each(earlier)]
+        is_against_rest = bool(earlier.one_vs_rest if earlier is not None and one_vs_rest is None else one_vs_rest)
+        saver, finished = outputs.Saver(output, init, data, *dataset.other_files), list[Result]()
+
+        @cache
+        def empty_model() -> Pairs:
+            assert dataset.y is not None
+            classes = ClassData(dataset.rows, dataset.y, dataset.weights)
+            return classes.empty_model(dataset.options.classes, is_against_rest, opened.formulation)
+
+        def on_result(result: Result, done: int, total: int) -> None:
+            finished.append(result)
+            saver.keep(lambda: _recorded(filled(empty_model(), finished, starts), opened))
+            if not quiet:
+                count(done, total)
+
         start, interrupted = time.perf_counter(), False
         with counting("results") as count, dataset.source.naming():
             try:
                 model = solve(
                     dataset.rows,
                     dataset.y,
-                    init=earlier,
+                    init=None if earlier is None else replace(earlier, pairs=tuple(starts)),
                     classes=dataset.options.classes,
-                    one_vs_rest=bool(one_vs_rest),
+                    one_vs_rest=is_against_rest,
                     sample_weight=dataset.weights,
-                    callback=None if quiet else lambda _, done, total: count(done, total),
+                    callback=on_result,
                     **opened.formulation.given(),
                 )
             except Interrupted as stop:
                 model, interrupted = stop.result, True
-    outputs.write(dumps(_recorded(model, opened)), output)
+        dataset.check_unchanged()
+        saver.finish(_recorded(model, opened), earlier, is_stopped=not model.complete)
     if not quiet:
         show_matrix(model)
         messages.say(*messages.pairs_summary(model, time.perf_counter() - start))

@@ -8,7 +8,6 @@ from typing import Any
 
 from hyperrefine.cli import outputs
 from hyperrefine.cli.inputs import check_streams, data_and_result, opening, read_result, recorded_source
-from hyperrefine.cli.matching import match
 from hyperrefine.cli.messages import say
 from hyperrefine.cli.options import Shared
 from hyperrefine.cli.run import introduce
@@ -51,7 +50,7 @@ def _with_rows(
     with opening(source or recorded_source(model), shared, model, quiet=quiet) as opened:
         outputs.protect(output, opened.dataset.source.location, *opened.dataset.other_files)
         problem = opened.dataset.problem(model.labels, intercept=model.formulation.intercept)
-        matched = match(opened, model, problem)
+        matched = opened.match(model, problem)
         introduce(opened, problem, quiet)
         say(*matched.notes)
         shown = matched.result

@@ -1,5 +1,6 @@
 """`predict`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,20 +16,15 @@ from hyperrefine.cli.options import Shared
 from hyperrefine.cli.run import introduce
 from hyperrefine.formats.dataset import Dataset
 from hyperrefine.formats.source import Source
-from hyperrefine.model.labels import Label, Labels, all_classes, find_label, require_label
+from hyperrefine.model.labels import Label, Labels, all_classes, find_label, printable, require_label
 from hyperrefine.model.result import Pairs, Result
 
 
-def run_predict(
-    data: str, result: str, shared: Shared, *, kind: str, all_rows: bool, output: Path | None, quiet: bool
-) -> None:
+def run_predict(data: str, result: str, shared: Shared, *, kind: str, output: Path | None, quiet: bool) -> None:
     check_streams(data, result, shared.reading.labels)
     output = outputs.checked(output, data, result, shared.reading.labels)
     model = read_result(Source(result))
     hyperplanes(model)
-    if all_rows and isinstance(options := model.data.get("options"), dict):
-        kept = {name: value for name, value in options.items() if name != "classes"}
-        model = replace(model, data={**model.data, "options": kept})
     with opening(Source(data), shared, model, quiet=quiet, predicting=True) as opened:
         dataset = opened.dataset
         outputs.protect(output, *dataset.other_files)
@@ -38,12 +34,13 @@ def run_predict(
             if dataset.options.classes and truth is not None:
                 chosen = np.flatnonzero(np.isin(truth, [require_label(truth, c) for c in dataset.options.classes]))
                 if len(chosen) < len(truth):
-                    messages.say(f"Left out {len(truth) - len(chosen):,} rows of other classes; --all-rows keeps them.")
+                    messages.say(f"Left out {len(truth) - len(chosen):,} rows of other classes.")
                     rows, truth = rows.select(chosen), truth[chosen]
             scores = predict(rows, model, output="scores").reshape(rows.shape[0], -1)
+        dataset.check_unchanged()
     labels = labels_of(model, scores)
     if kind == "labels":
-        lines = _as_lines(labels)
+        lines = _as_lines(labels, printable if outputs.is_terminal(output) else _on_one_line)
     else:
         lines = [
             ",".join(map(repr, row)) for row in (scores if kind == "scores" else distances(model, scores)).tolist()
@@ -65,11 +62,15 @@ def _for_data(model: Result | Pairs, dataset: Dataset) -> Result | Pairs:
     return widened(model, width)
 
 
-def _as_lines(labels: NDArray[Any]) -> list[str]:
-    """A label with a line break in it is written with an escape, so that there is still one line a row."""
+def _as_lines(labels: NDArray[Any], spell: Callable[[str], str]) -> list[str]:
     values = labels.tolist()
-    spelled = {label: str(label).replace("\r", "\\r").replace("\n", "\\n") for label in set(values)}
+    spelled = {label: spell(str(label)) for label in set(values)}
     return [spelled[label] for label in values]
+
+
+def _on_one_line(label: str) -> str:
+    """A line break of any kind is written as an escape, so that there is still one line a row."""
+    return "".join(c if c.splitlines() == [c] else printable(c) for c in label)
 
 
 def _accuracy(model: Result | Pairs, labels: NDArray[Any], scores: NDArray[Any], truth: NDArray[Any]) -> str:

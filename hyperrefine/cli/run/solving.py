@@ -1,21 +1,24 @@
 """`feasible`, `refine`, `solve-direct` and `tune`."""
 
+import io
 import time
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
 import typer
 
+from hyperrefine.api.provenance import Origin
 from hyperrefine.cli import messages, outputs
 from hyperrefine.cli.inputs import check_streams, opening, read_result
-from hyperrefine.cli.matching import match
 from hyperrefine.cli.options import Shared
-from hyperrefine.cli.progress import counting, watching
+from hyperrefine.cli.progress import Listener, counting, watching
 from hyperrefine.cli.run import introduce
-from hyperrefine.errors import InputError
-from hyperrefine.formats.result_file import as_result, dumps
+from hyperrefine.engine.settings import Progress
+from hyperrefine.errors import InputError, NoWorkersError
+from hyperrefine.formats.result_file import as_result
 from hyperrefine.formats.source import Source
 from hyperrefine.model.result import Interrupted, Result
 
@@ -39,26 +42,39 @@ def run_solver(
         dataset, formulation = opened.dataset, opened.formulation
         for path in (output, trace):
             outputs.protect(path, *dataset.other_files)
-        problem = dataset.problem(
-            earlier.labels if earlier and opened.same_file else None, intercept=formulation.intercept
-        )
-        start: dict[str, Any] = {} if earlier is None else {"init": match(opened, earlier, problem).result}
+        classes = earlier.labels if earlier is not None and opened.origin is Origin.SAME else None
+        problem = dataset.problem(classes, intercept=formulation.intercept)
+        start: dict[str, Any] = {} if earlier is None else {"init": opened.match(earlier, problem).result}
         introduce(opened, problem, quiet)
 
-        about = Result(labels=problem.labels, formulation=formulation, data=dataset.record)
-        checkpoint = outputs.Checkpoint(output, about, data, trace, *dataset.other_files)
-        interrupted = False
-        with watching(
-            trace, quiet, checkpoint.listeners, start.get("init"), is_soft=formulation.C is not None
-        ) as watcher:
+        saver = outputs.Saver(output, init, data, trace, *dataset.other_files)
+        latest, interrupted = Result(labels=problem.labels, formulation=formulation, data=dataset.record), False
+
+        def remember(step: Progress) -> None:
+            nonlocal latest
+            if step.w is not None:
+                latest = replace(latest, w=step.w, b=step.b, iterations=step.iteration)
+                saver.keep(lambda: latest)
+
+        listeners: list[Listener] = [remember] if saver.checkpoint or shared.scheduler else []
+        with (
+            watching(trace, quiet, listeners, start.get("init"), is_soft=formulation.C is not None) as watcher,
+            redirect_stdout(io.StringIO()),  # OSQP prints even when it is told not to
+        ):
             try:
                 result = solve(problem, callback=watcher.callback, **formulation.given(), **start)
             except Interrupted as stop:
                 result, interrupted = stop.result, True
+            # In these two cases no certificate could be computed.
+            except NoWorkersError:
+                result = latest.unproved("the time limit while the cluster had no workers")
+            except KeyboardInterrupt:
+                if latest.w is None:
+                    raise
+                result, interrupted = latest.unproved("Ctrl-C"), True
         seconds = watcher.seconds
         dataset.check_unchanged()
-        outputs.write(dumps(replace(result, data=dataset.record)), output)
-        checkpoint.remove(init)
+        saver.finish(replace(result, data=dataset.record), earlier, is_stopped="stopped" in result.solver)
         messages.say(*result.notes)
         if not quiet:
             messages.say(*messages.summary(result, problem, seconds))
@@ -72,11 +88,17 @@ def run_tune(tune: Callable[..., Result], data: str, shared: Shared, *, output: 
         outputs.protect(output, *opened.dataset.other_files)
         problem = opened.dataset.problem(intercept=shared.posing.get("intercept", True))
         introduce(opened, problem, quiet)
-        start = time.perf_counter()
+        start, interrupted = time.perf_counter(), False
         with counting("fits") as count:
-            result = tune(problem, callback=None if quiet else count, **shared.posing)
-        outputs.write(dumps(replace(result, data=opened.dataset.record)), output)
+            try:
+                result = tune(problem, callback=None if quiet else count, **shared.posing)
+            except Interrupted as stop:
+                if not stop.result.solver["tuning"]["table"]:  # there is nothing to replace an older output with
+                    raise
+                result, interrupted = stop.result, True
+        opened.dataset.check_unchanged()
+        outputs.Saver(output, None).finish(replace(result, data=opened.dataset.record), None, is_stopped=interrupted)
         messages.say(*result.notes)
         if not quiet:
             messages.say(*messages.tuning(result), *messages.summary(result, problem, time.perf_counter() - start))
-    raise typer.Exit(outputs.exit_code(result))
+    raise typer.Exit(outputs.INTERRUPTED if interrupted else outputs.exit_code(result))

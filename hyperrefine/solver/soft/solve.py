@@ -73,7 +73,11 @@ class Best:
     def conclude(self, iterations: int) -> Result:
         result = conclude(self._reduction, self._primal, self._dual.shares, self._settings, iterations)
         earlier = self._verdict
-        if earlier and result.status is not self._settings.goal and (earlier.gap or 0.0) < (result.gap or math.inf):
+        if (
+            earlier is not None
+            and result.status is not self._settings.goal
+            and (earlier.gap or 0.0) < (result.gap or math.inf)
+        ):
             return earlier
         self._verdict = result
         return result
