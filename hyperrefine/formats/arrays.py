@@ -23,12 +23,19 @@ LABEL_WORDS = {"y", "target", "targets", "label", "labels"}
 
 
 def read_arrays(
-    shapes: Shapes, read: Callable[[str], NDArray[Any]], read_features: Callable[[str], Any], request: Request
+    shapes: Shapes,
+    read: Callable[[str], NDArray[Any]],
+    read_features: Callable[[str], Any],
+    request: Request,
+    usual_features: str | None = None,
 ) -> Content:
+    """`usual_features` is the array that holds the features in this kind of file, unless the user names another."""
     options, earlier = request.options, request.model.options if request.model and request.predicting else None
     if earlier and earlier.x_key in shapes and not (options.x_key or options.split):  # the model's own kind of features
         y_key = options.y_key or (earlier.y_key if earlier.y_key in shapes and not options.labels else None)
         request = request._replace(options=options._replace(x_key=earlier.x_key, y_key=y_key))
+    if usual_features and not (request.options.x_key or options.split):
+        request = request._replace(options=request.options._replace(x_key=usual_features))
     named = None if options.sample_weight in (None, NO_WEIGHTS) else str(options.sample_weight).strip("/")
     if named is not None and named not in shapes:
         raise InputError(f"there is no array {named}; {_inventory(shapes)}")
@@ -91,7 +98,8 @@ def _choose(shapes: Shapes, request: Request) -> tuple[str, str | None]:
     x_key, y_key = (key and key.strip("/") for key in (options.x_key, options.y_key))
     for key in (x_key, y_key):
         if key is not None and key not in shapes:
-            raise InputError(f"there is no array {key}; {inventory}")
+            flag = "--x-key" if key == x_key else "--y-key"
+            raise InputError(f"there is no array {key}; name another with {flag}; {inventory}")
 
     names = list(shapes)
     if options.split is not None:

@@ -1,9 +1,8 @@
-"""HDF5 files, including MATLAB's v7.3."""
+"""HDF5 files, including AnnData's and MATLAB's v7.3."""
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from pathlib import Path
+from contextlib import contextmanager
 from typing import IO, Any
 
 import h5py
@@ -11,10 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
-from hyperrefine.formats.arrays import read_arrays
+from hyperrefine.formats.arrays import UNREADABLE, read_arrays, refuse_matlab_object
+from hyperrefine.formats.hdf5_encodings import decoded, encoded_shape, is_anndata, is_cell_array
+from hyperrefine.formats.hdf5_storage import holding_files
 from hyperrefine.formats.in_place import Contiguous, InPlace, Stamp, check_fits
 from hyperrefine.formats.reading import Content, Request
 from hyperrefine.rows.block import Block
+
+# Where MATLAB keeps the contents of cells and objects, and where AnnData once kept the names of categories.
+_INTERNAL = {"#refs#", "#subsystem#", "__categories"}
 
 
 def read_hdf5(file: IO[bytes], request: Request) -> Content:
@@ -22,43 +26,31 @@ def read_hdf5(file: IO[bytes], request: Request) -> Content:
     with _explaining(), h5py.File(request.path or file, "r") as root:
         linked: list[str] = []
 
-        def opened(name: str) -> Any:
-            linked.extend(_sources(root[name]))
-            return root[name]
+        def checked(dataset: Any) -> Any:
+            linked.extend(holding_files(dataset))
+            return dataset
+
+        def whole(name: str) -> Any:
+            return decoded(root[name], name, lambda dataset: _read(checked(dataset)))
+
+        def vector(name: str) -> NDArray[Any]:
+            array = whole(name)
+            return array if isinstance(array, np.ndarray) else array.toarray()
+
+        def features(name: str) -> Any:
+            if is_cell_array(item := root[name]):
+                refuse_matlab_object(name, "cell array")
+            if encoded_shape(item) is None and request.leaves_in_place(item.nbytes):
+                return _in_place(checked(item), request.scanning.block_bytes)
+            return whole(name)
 
         shapes = dict(_shapes([root], ""))
-        content = read_arrays(
-            shapes, lambda name: _read(opened(name)), lambda name: _features(opened(name), request), request
-        )
-        return content._replace(linked=tuple(linked))
+        content = read_arrays(shapes, vector, features, request, "X" if is_anndata(root) else None)
+        return content._replace(linked=tuple(dict.fromkeys(linked)))
 
 
-def _sources(dataset: Any) -> list[str]:
-    """The files that hold an array. HDF5 gives a fill value for whatever they lack, which must not pass for data."""
-    name, folder = dataset.name.strip("/"), Path(dataset.file.filename).parent
-    if not dataset.is_virtual:
-        expected = math.prod(-(-n // chunk) for n, chunk in zip(dataset.shape, dataset.chunks or (), strict=False))
-        if (
-            (dataset.id.get_num_chunks() < expected)
-            if dataset.chunks
-            else dataset.size and not dataset.id.get_storage_size()
-        ):
-            raise InputError(f"the array {name} has shape {_shape(dataset)}, but not all of it was ever written")
-        return [dataset.file.filename]
-    paths = [dataset.file.filename]
-    for _, file_name, source_name, _ in dataset.virtual_sources():
-        path = next((path for path in (folder / file_name, Path(file_name)) if path.is_file()), None)
-        with h5py.File(path, "r") if path else nullcontext(dataset.file if file_name == "." else ()) as holder:
-            if source_name not in holder:
-                raise InputError(f"the array {name} is made up of {source_name} in {file_name}, which is missing")
-        paths += [str(path)] * bool(path)
-    return paths
-
-
-def _features(dataset: Any, request: Request) -> NDArray[Any] | InPlace:
-    size = request.scanning.block_bytes
-    if not request.path or not request.leaves_in_place(math.prod(dataset.shape) * dataset.dtype.itemsize):
-        return _read(dataset)
+def _in_place(dataset: Any, size: int) -> InPlace:
+    """In blocks of about `size` bytes."""
     stamp, shape = Stamp.of(dataset.file.filename), _shape(dataset)
     if (offset := dataset.id.get_offset()) is not None and dataset.id.get_storage_size() and _is_plain(dataset):
         return Contiguous(stamp, offset, shape, dataset.dtype, "F" if _is_transposed(dataset) else "C").in_place(size)
@@ -85,7 +77,7 @@ class _Block(Block):
 def _explaining(name: str = "it") -> Iterator[None]:
     try:
         yield
-    except (OSError, RuntimeError, KeyError, TypeError) as error:
+    except (OSError, RuntimeError, LookupError, TypeError) as error:
         raise InputError(f"{name} cannot be read as HDF5 ({error})") from None
 
 
@@ -94,8 +86,14 @@ def _shapes(groups: list[Any], prefix: str) -> Iterator[tuple[str, tuple[int, ..
     if "pandas_type" in groups[-1].attrs:
         raise InputError("it is a pandas HDFStore, which needs unpickling; save the frame with to_csv")
     for name, item in groups[-1].items():
-        if item is None:  # a broken link is listed, so that no other array is taken in its place
-            yield prefix + name, (0, 0)
+        if name in _INTERNAL or (name == "_index" and "column-order" in groups[-1].attrs):
+            continue
+        if item is None:  # a broken link
+            yield prefix + name, UNREADABLE
+        elif (shape := encoded_shape(item)) is not None:
+            yield prefix + name, shape
+            if isinstance(item, h5py.Group) and "codes" in item:
+                yield f"{prefix}{name}/codes", shape
         elif isinstance(item, h5py.Group) and item not in groups:
             yield from _shapes([*groups, item], f"{prefix}{name}/")
         elif isinstance(item, h5py.Dataset) and item.shape:

@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 
 from hyperrefine.errors import InputError
 from hyperrefine.formats.files import read_bytes, write_atomically
+from hyperrefine.formats.model_files import is_model_file, read_model_file
+from hyperrefine.model.features import MOST_FEATURES
 from hyperrefine.model.formulation import Formulation
 from hyperrefine.model.labels import Labels
 from hyperrefine.model.result import Pairs, Result, Status, Support
@@ -20,6 +22,9 @@ from hyperrefine.numerics.arithmetic import Floats, Mask
 FORMAT = "hyperrefine/1"
 FIGURES = ("margin", "upper_bound", "gap", "floor", "tol")
 SOFT_FIGURES = ("objective", "dual_objective", "margin", "gap", "floor", "tol")
+# A longer vector, nearly all of whose entries are its default, is written as the other entries and their indices.
+LONGEST_DENSE = 2**21
+SPARSE_SHARE = 0.01
 
 Hyperplane = Result | Mapping[str, Any] | tuple[ArrayLike, ArrayLike]
 T = TypeVar("T")
@@ -31,7 +36,10 @@ def save(result: Result | Pairs, path: str | PathLike[str]) -> None:
 
 
 def load(path: str | PathLike[str]) -> Any:
-    """Read a `Result`, a bare {"w": [...], "b": ...} as one, or the `Pairs` that `pairs` wrote."""
+    """Read the `Result` or the `Pairs` in the file at `path`.
+
+    A bare {"w": [...], "b": ...} is read as a result, and so is a linear model of LIBSVM's or LIBLINEAR's.
+    """
     return loads(read_bytes(Path(path)), str(path))
 
 
@@ -48,11 +56,11 @@ def as_document(result: Result) -> dict[str, Any]:
     """The fields of a soft margin, and of any problem but the plain one, are there only where they apply."""
     document: dict[str, Any] = {"format": FORMAT, "status": result.status}
     if result.w is not None:
-        document |= {"w": result.w.tolist(), "b": result.b}
+        document |= {"w": _written(result.w, 0.0), "b": result.b}
     document |= result.formulation.given()
     document |= {name: getattr(result, name) for name in (FIGURES if result.C is None else SOFT_FIGURES)}
     if result.scale is not None:
-        document["scale"] = result.scale.tolist()
+        document["scale"] = _written(result.scale, 1.0)
     support = result.support and {name: part.tolist() for name, part in result.support._asdict().items()}
     if support and result.at_bound is not None:
         support["at_bound"] = result.at_bound.tolist()
@@ -64,6 +72,17 @@ def as_document(result: Result) -> dict[str, Any]:
         "notes": result.notes,
         "data": dict(result.data),
     }
+
+
+def _written(vector: Floats, default: float) -> Any:
+    if len(vector) > LONGEST_DENSE and len(indices := np.flatnonzero(vector != default)) < SPARSE_SHARE * len(vector):
+        return {
+            "size": len(vector),
+            "indices": indices.tolist(),
+            "values": vector[indices].tolist(),
+            "default": default,
+        }
+    return vector.tolist()
 
 
 def dump_document(document: Mapping[str, Any]) -> str:
@@ -79,24 +98,28 @@ def dump_document(document: Mapping[str, Any]) -> str:
     )
 
 
-def loads(content: bytes, source: str) -> Result | Pairs:
+def loads(content: bytes, source: str, *, intercept: bool = True) -> Result | Pairs:
+    """`source` names the content in messages. `intercept` is as for `as_result`."""
     if not content.strip():
         raise InputError(f"{source} is empty; it should hold a result or a hyperplane as JSON")
     try:
-        document = json.loads(content)
+        document = None if is_model_file(content) else json.loads(content)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{source} is not valid JSON: {error}") from None
+        raise InputError(f"{source} is not valid JSON, nor a LIBSVM or LIBLINEAR model: {error}") from None
     try:
-        return as_model(document) if isinstance(document, Mapping) else _from_document(document)
+        if is_model_file(content):
+            return read_model_file(content)
+        return as_model(document, intercept=intercept) if isinstance(document, Mapping) else _from_document(document)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
 
 
-def as_model(model: Hyperplane | Pairs) -> Result | Pairs:
+def as_model(model: Hyperplane | Pairs, *, intercept: bool = True) -> Result | Pairs:
+    """`as_result`, which also takes a model of several classes."""
     if isinstance(model, Pairs):
         return replace(model, pairs=tuple(map(as_result, model.pairs)))
     if not isinstance(model, Mapping) or "pairs" not in model:
-        return as_result(model)
+        return as_result(model, intercept=intercept)
     _check_format(model)
     results, classes, data = model["pairs"], model.get("classes"), model.get("data") or {}
     if not (isinstance(results, list) and isinstance(classes, list) and isinstance(data, Mapping)):
@@ -108,7 +131,8 @@ def as_model(model: Hyperplane | Pairs) -> Result | Pairs:
     )
 
 
-def as_result(hyperplane: Hyperplane | Pairs) -> Result:
+def as_result(hyperplane: Hyperplane | Pairs, *, intercept: bool = True) -> Result:
+    """The hyperplane as a checked result. It needs no b if it is for a problem with no `intercept`, or says so."""
     if isinstance(hyperplane, Pairs):
         raise InputError('this takes one hyperplane, not a model of several classes; choose one of its "pairs"')
     if isinstance(hyperplane, Result):
@@ -119,13 +143,13 @@ def as_result(hyperplane: Hyperplane | Pairs) -> Result:
             and Support(*hyperplane.support)._asdict() | {"at_bound": hyperplane.at_bound},
             **hyperplane.formulation._asdict(),
         }
-        return _from_document(document)
+        return _from_document(document, intercept)
     if isinstance(hyperplane, tuple | list) and len(hyperplane) == 2 and np.ndim(hyperplane[0]):
-        return _from_document({"w": hyperplane[0], "b": hyperplane[1]})
-    return _from_document(hyperplane)
+        return _from_document({"w": hyperplane[0], "b": hyperplane[1]}, intercept)
+    return _from_document(hyperplane, intercept)
 
 
-def _from_document(document: object) -> Result:
+def _from_document(document: object, intercept: bool = True) -> Result:
     """Check the form of each field. Whether it is true is for `verify` to say."""
     if not isinstance(document, Mapping):
         raise InputError('a hyperplane must be a result, or have the form {"w": [...], "b": ...}')
@@ -143,11 +167,14 @@ def _from_document(document: object) -> Result:
 
     status = field("status", Status, f"one of {', '.join(Status)}")
     w, b = field("w", _vector, "one row of finite numbers"), field("b", _number, "one finite number")
+    formulation = _formulation(document)
+    if w is not None and b is None and not (intercept and formulation.intercept):
+        b = 0.0
     if (w is None) != (b is None) or (w is None and status not in (Status.NOT_SEPARABLE, Status.UNDECIDED)):
         raise InputError(f'the hyperplane has no "{"w" if w is None else "b"}"')
     figures: dict[str, Any] = {name: field(name, _number, "a finite number") for name in {*FIGURES, *SOFT_FIGURES}}
     return Result(
-        formulation=_formulation(document),
+        formulation=formulation,
         scale=field("scale", _vector, "a list of finite numbers"),
         at_bound=field("support", _at_bound, 'an object whose "at_bound" is true or false for each row'),
         status=status,
@@ -168,14 +195,28 @@ def _check_format(document: Mapping[str, Any]) -> None:
         raise InputError(f"the format is {document['format']!r}, but this release reads {FORMAT!r}")
 
 
-def _vector(value: ArrayLike) -> Floats:
+def _vector(value: ArrayLike | Mapping[str, Any]) -> Floats:
     """Also takes one row of a matrix, as scikit-learn's `coef_` is."""
+    if isinstance(value, Mapping):
+        return _expanded(value)
     array = np.asarray(value.toarray() if hasattr(value, "toarray") else value)
     if array.dtype.kind not in "iufO" or (array.ndim > 1 and array.size != max(array.shape)):
         raise ValueError
     vector = array.astype(np.float64).ravel()
     if not np.isfinite(vector).all():
         raise ValueError
+    return vector
+
+
+def _expanded(written: Mapping[str, Any]) -> Floats:
+    """The vector for the sparse form that `_written` gives."""
+    size, indices, values = written["size"], _vector(written["indices"]), _vector(written["values"])
+    is_rising = (np.diff(indices, prepend=-1, append=size) > 0).all()
+    if not (is_rising and size <= MOST_FEATURES and len(indices) == len(values) and (indices % 1 == 0).all()):
+        raise ValueError
+    default = _number(written.get("default", 0.0))
+    vector = np.full(size, default) if default else np.zeros(size)  # untouched zeros take no memory
+    vector[indices.astype(np.intp)] = values
     return vector
 
 

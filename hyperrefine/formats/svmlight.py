@@ -1,20 +1,37 @@
-"""svmlight and LIBSVM files, through scikit-learn's reader. Its errors name no line, so a second pass finds it."""
+"""svmlight and LIBSVM files.
+
+scikit-learn's reader is the faster on a large file, but it takes a second to import, its errors name no line, and it
+refuses some sound files. So small files, and those that it refuses, are read line by line here.
+"""
 
 import io
 import math
 import re
+from array import array
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from hyperrefine.errors import InputError
-from hyperrefine.formats.reading import Content, Request
+from hyperrefine.formats.reading import NO_WEIGHTS, Content, Request
 from hyperrefine.formats.text import as_text
 from hyperrefine.model.features import MOST_FEATURES
+from hyperrefine.numerics.arithmetic import Floats
 
-_PAIR = r"(?:qid|-?\d+):[^\s:,;]*"
+# From about this many entries, scikit-learn's reader makes up for the time that it takes to import.
+MANY_ENTRIES = 2 * 10**6
+# Rows that are compared to tell a precomputed kernel by its symmetry.
+KERNEL_SAMPLE = 64
+
+_PAIR = r"(?:qid|cost|-?\d+):[^\s:,;]*"
 _ROW = re.compile(rf"(?:[^\s:]+\s+)?{_PAIR}(?:\s+{_PAIR})*")
+
+
+class _Parsed(NamedTuple):
+    matrix: Any  # with the indices as they are written
+    y: Floats | None
+    costs: Floats | None = None
 
 
 def is_svmlight(start: bytes, encoding: str | None) -> bool:
@@ -28,17 +45,14 @@ def is_svmlight(start: bytes, encoding: str | None) -> bool:
 def read_svmlight(file: IO[bytes], request: Request) -> Content:
     with as_text(file, request.options.encoding) as stream:
         text = stream.read()
-    try:
-        matrix, y = _parse(text)
-        is_sound = bool(np.isfinite(matrix.data).all() and np.isfinite(y).all()) and matrix.shape[1] <= MOST_FEATURES
-    except (ValueError, OverflowError):
-        is_sound = False
-    is_labelled = True
-    if not is_sound:
-        is_labelled = not all(":" in words[0] for _, words in _lines(text))
-        matrix, y = _parse("\n".join(_tidied(number, words, is_labelled) for number, words in _lines(text)))
-
+    matrix, y, costs = (text.count(":") >= MANY_ENTRIES and _parse_large(text)) or _parse_lines(text)
     has_zero, model = bool((matrix.indices == 0).any()), request.model
+    is_zero_based = request.options.index_base == 0 or (model and model.index_base == 0)
+    if has_zero and not is_zero_based and _is_kernel(matrix):
+        raise InputError(
+            "it looks like LIBSVM's precomputed kernel (-t 4), in which index 0 numbers the rows and the other "
+            "entries are no features; give the features themselves, or --index-base 0 if these are features"
+        )
     # scikit-learn states the base when it writes any comment.
     stated = (match := re.search(r"^# Column indices are (zero|one)-based", text[:500], re.M)) and int(
         match[1] == "one"
@@ -56,14 +70,64 @@ def read_svmlight(file: IO[bytes], request: Request) -> Content:
         )
     width = max(matrix.shape[1] - base, model.width if model else 1)
     matrix = type(matrix)((matrix.data, matrix.indices - base, matrix.indptr), shape=(matrix.shape[0], width))
-    return Content(matrix, y if is_labelled else None, f"svmlight, indices from {base}", index_base=base)
+    content = Content(matrix, y, f"svmlight, indices from {base}", index_base=base)
+    if costs is None or request.predicting or request.options.sample_weight == NO_WEIGHTS:
+        return content
+    return content._replace(weights=costs, weights_source="the cost: fields")
 
 
-def _parse(text: str) -> tuple[Any, Any]:
+def _is_kernel(matrix: Any) -> bool:
+    """Whether index 0 gives each row a number, such that row i's entry at row j's number is symmetric in i and j.
+
+    The kernel of test rows against training rows is not symmetric. It is told by full rows that are numbered in order.
+    """
+    rows = matrix[:KERNEL_SAMPLE]
+    numbers = rows[:, :1].toarray().ravel()
+    count, width = rows.shape
+    if not 2 <= count == len(set(numbers)) or (numbers % 1).any() or numbers.min() < 1:
+        return False
+    if count == KERNEL_SAMPLE and rows.nnz == count * width > 2 * count and (np.diff(numbers) == 1).all():
+        return True
+    if numbers.max() >= width:
+        return False
+    kernel = rows[:, numbers.astype(np.intp)].toarray()
+    return bool(kernel.diagonal().any() and np.allclose(kernel, kernel.T, rtol=1e-4, atol=0))  # as printed, rounded
+
+
+def _parse_large(text: str) -> _Parsed | None:
+    """None for a file that scikit-learn refuses, or should refuse."""
     from sklearn.datasets import load_svmlight_file
 
-    matrix, y = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
-    return matrix, y
+    try:
+        matrix, y = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
+    except (ValueError, OverflowError):
+        return None
+    is_sound = np.isfinite(matrix.data).all() and np.isfinite(y).all() and matrix.shape[1] <= MOST_FEATURES
+    return _Parsed(matrix, y) if is_sound else None
+
+
+def _parse_lines(text: str) -> _Parsed:
+    from scipy.sparse import csr_array
+
+    is_labelled = not all(":" in words[0] for _, words in _lines(text))
+    labels, values, indices, ends = array("d"), array("d"), array("q"), array("q", [0])
+    costs: dict[int, float] = {}
+    for row, (number, words) in enumerate(_lines(text)):
+        if is_labelled:
+            if not math.isfinite(label := _number(words[0])):
+                raise InputError(f"line {number} starts with {words[0][:40]!r}, where one numeric label should be")
+            labels.append(label)
+        entries, cost = _entries(number, words[is_labelled:])
+        indices.extend(entries)
+        values.extend(entries.values())
+        ends.append(len(values))
+        if cost is not None:
+            costs[row] = cost
+    count, columns = len(ends) - 1, np.asarray(indices)
+    matrix = csr_array((np.asarray(values), columns, np.asarray(ends)), shape=(count, columns.max(initial=0) + 1))
+    matrix.sort_indices()
+    weights = np.array([costs.get(row, 1.0) for row in range(count)]) if costs else None
+    return _Parsed(matrix, np.asarray(labels) if is_labelled else None, weights)
 
 
 def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
@@ -72,32 +136,36 @@ def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
             yield number, words
 
 
-def _tidied(number: int, words: list[str], is_labelled: bool) -> str:
-    """The line with its indices in rising order, or an error that says what else is wrong with it."""
-    label, *pairs = words if is_labelled else ["0", *words]
-    if not _is_finite(label):
-        raise InputError(f"line {number} starts with {label[:40]!r}, where one numeric label should be")
-    entries: dict[int, str] = {}
+def _entries(number: int, pairs: list[str]) -> tuple[dict[int, float], float | None]:
+    """The values of a line by their indices, and its cost if it has one."""
+    entries: dict[int, float] = {}
+    cost = None
     for pair in pairs:
-        index, colon, value = pair.partition(":")
-        if index == "qid":
-            continue
-        if not (colon and index.isascii() and index.isdecimal()):
+        name, colon, written = pair.partition(":")
+        value = _number(written)
+        if colon and name.isdecimal() and name.isascii():
+            if len(name) > 18 or (index := int(name)) >= MOST_FEATURES:
+                raise InputError(
+                    f"line {number} has the index {name[:40]}, "
+                    f"and the most features that w may have is {MOST_FEATURES:,}"
+                )
+            if index in entries:
+                raise InputError(f"line {number} repeats the index {name}")
+            if not math.isfinite(value):
+                raise InputError(f"line {number}, feature {name} holds {written[:40]!r}, which is not a finite number")
+            entries[index] = value
+        elif name == "cost":
+            if cost is not None or not 0 <= value < math.inf:
+                raise InputError(f"line {number} holds {pair[:40]!r}, but may have one cost, of zero or more")
+            cost = value
+        elif name != "qid":
             raise InputError(f"line {number} holds {pair[:40]!r}, where index:value should be")
-        if len(index) > 18 or int(index) >= MOST_FEATURES:
-            raise InputError(
-                f"line {number} has the index {index[:40]}, and the most features that w may have is {MOST_FEATURES:,}"
-            )
-        if int(index) in entries:
-            raise InputError(f"line {number} repeats the index {index}")
-        if not _is_finite(value):
-            raise InputError(f"line {number}, feature {index} holds {value[:40]!r}, which is not a finite number")
-        entries[int(index)] = value
-    return " ".join([label, *(f"{index}:{entries[index]}" for index in sorted(entries))])
+    return entries, cost
 
 
-def _is_finite(word: str) -> bool:
+def _number(word: str) -> float:
+    """NaN for what is no number."""
     try:
-        return math.isfinite(float(word.encode()))
+        return float(word) if word.isascii() else math.nan
     except ValueError:
-        return False
+        return math.nan

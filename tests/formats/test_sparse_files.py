@@ -1,10 +1,15 @@
 import gzip
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
 
+from hyperrefine.formats import svmlight
 from tests.conftest import CASES, EIGHT_W, EIGHT_X, EIGHT_Y
 
 CLEAN = (CASES / "one-based.svm").read_bytes()
@@ -76,3 +81,49 @@ def test_a_first_feature_that_is_always_zero(run):
     assert len(run("refine", "-", stdin=b"# Column indices are zero-based\n" + CLEAN).json["w"]) == 4
     np.savez("data.npz", X=np.eye(4), y=[0, 0, 1, 1])
     assert run("predict", CASES / "one-based.svm", stdin=run("refine", "data.npz").out).refused("--index-base")
+
+
+def test_a_small_file_does_not_wait_for_scikit_learn():
+    command = [sys.executable, "-X", "importtime", "-m", "hyperrefine", "refine", CASES / "one-based.svm"]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "scipy.sparse" in log
+    assert "sklearn" not in log
+
+
+@given(st.lists(st.dictionaries(st.integers(0, 20), st.floats(-1e200, 1e200), min_size=1), min_size=1, max_size=6))
+def test_both_parsers_agree(rows):
+    text = "".join(
+        f"{k - 1:+} qid:3 {' '.join(f'{j}:{row[j]!r}' for j in sorted(row))} # 1:1\n" for k, row in enumerate(rows)
+    )
+    small, large = svmlight._parse_lines(text), svmlight._parse_large(text)
+    assert np.array_equal(small.matrix.toarray(), large.matrix.toarray())
+    assert np.array_equal(small.y, large.y)
+
+
+@pytest.mark.parametrize("many", [0, svmlight.MANY_ENTRIES])
+def test_a_cost_is_the_weight_of_its_row(run, monkeypatch, many):
+    monkeypatch.setattr(svmlight, "MANY_ENTRIES", many)
+    solve = ("refine", CASES / "files" / "svmlight-cost.svm", "-C", 1)
+    outcome = run(*solve)
+    assert outcome.json["objective"] == pytest.approx(0.75)
+    assert run("verify", stdin=outcome.out).code == 0
+    assert run(*solve, "--sample-weight", "none").json["objective"] == pytest.approx(1)
+    assert run("refine", "-", stdin=CLEAN + b"1 cost:-1 1:1").refused("line 8", "cost")
+    assert run("refine", "-", stdin=CLEAN + b"1 1:nan").refused("line 8, feature 1")
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(5, 9), [3, 0, 8, 1], slice(70, None)])
+def test_a_precomputed_kernel_is_refused(run, rows):
+    points = np.random.default_rng(0).normal(size=(140, 3))
+    kernel = points @ points[:70].T if rows == slice(70, None) else points[:70] @ points[:70].T
+    numbers = np.arange(len(kernel))[rows] % 70 + 1
+    text = "".join(
+        f"{k % 2} 0:{k} {' '.join(f'{j}:{value:g}' for j, value in enumerate(row, 1))}\n"
+        for k, row in zip(numbers, kernel[rows], strict=True)
+    )
+    assert run("refine", "-", stdin=text).refused("precomputed kernel")
+    assert run("refine", "-", "--index-base", 0, stdin=text).code == 0
+
+
+def test_a_first_feature_of_small_whole_numbers_is_no_kernel(run):
+    assert run("refine", "-", stdin="0 0:1 1:2 2:5\n1 0:2 1:1 2:3\n").code == 0

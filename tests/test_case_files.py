@@ -1,0 +1,57 @@
+"""Files as people save them. expected.json has each command, with its right answer or a word of its refusal."""
+
+import json
+import shlex
+
+import pytest
+
+from tests.conftest import CASES
+
+FILES = CASES / "files"
+EXPECTED = json.loads((FILES / "expected.json").read_text())
+FIGURES = ("status", "separation", "holds", "margin", "objective")
+# The files that are not yet read rightly.
+WAITING = {
+    "header-line-break.csv",
+    "genes-in-rows.csv",
+    "arff.arff",
+    "counter-as-feature.dat",
+    "cell-ends-in-line-break.csv",
+    "counter-as-label.csv",
+    "struct-first.parquet",
+    "labels-table.csv",
+    "hash-first-cell.csv",
+    "categorical.csv",
+    "index-through-polars.parquet",
+    "list-cell.csv",
+    "quasi-separation.csv",
+    "labels-order.csv",
+    "excel.xlsx",
+    "spark-vector.parquet",
+    "missing-unselected-class.csv",
+    "wrong-label-guess.csv",
+    "bool-feature.csv",
+    "text-with-numbers.csv",
+    "missing-rows.csv",
+    "id-as-feature.csv",
+}
+
+
+def as_parameter(case):
+    name = shlex.split(case["command"])[2]
+    return pytest.param(case, id=name, marks=[pytest.mark.xfail(reason="not yet read")] if name in WAITING else [])
+
+
+@pytest.mark.parametrize("case", list(map(as_parameter, EXPECTED)))
+def test_case(run, monkeypatch, case):
+    monkeypatch.chdir(FILES)
+    outcome = run(*shlex.split(case["command"])[1:])
+    expected = {name: case[name] for name in FIGURES if name in case}
+    if not expected or (outcome.code == 2 and "refusal" in case):
+        assert outcome.refused(case["refusal"]), outcome.err
+        return
+    assert outcome.code == (case.get("status") == "not_separable"), outcome.err
+    for name, value in expected.items():
+        assert outcome.json[name] == (value if isinstance(value, str | bool) else pytest.approx(value, rel=1e-9))
+    if "status" in case:
+        assert run("verify", "--expect", case["status"].replace("_", "-"), stdin=outcome.out).code == 0
