@@ -1,6 +1,8 @@
 import gc
 import io
 import json
+import os
+import signal
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -56,6 +58,21 @@ def run(capsys, monkeypatch, tmp_path):
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return command
+
+
+def command_line(*arguments):
+    """For running a command in a process of its own."""
+    return [sys.executable, "-m", "hyperrefine", *map(str, arguments)]
+
+
+@pytest.fixture
+def ctrl_c():
+    """A function that sends this process a real SIGINT, from any thread."""
+    if sys.platform == "win32":
+        pytest.skip("needs POSIX signals")
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
+    yield lambda: os.kill(os.getpid(), signal.SIGINT)
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture(scope="session")

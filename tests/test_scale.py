@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import dask.array as da
@@ -14,14 +15,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from numpy.lib import format as npy
+from scipy import sparse
 
 import hyperrefine
 from hyperrefine.cli import outputs
+from hyperrefine.engine.clock import Clock
 from hyperrefine.formats.dataset import load_dataset
 from hyperrefine.formats.reading import Request
 from hyperrefine.formats.source import Source
 from hyperrefine.rows import cluster
 from hyperrefine.rows.stored import Scanning, StoredRows
+from tests.conftest import command_line
 from tests.generated import planted
 
 X, Y = planted(np.random.default_rng(0), 3000, 8, 0.01)
@@ -141,6 +145,14 @@ def test_dask_arrays():
     assert hyperrefine.verify(features, labels, SOFT)
 
 
+def test_sparse_and_masked_dask_chunks():
+    features = da.from_array(X, chunks=(700, 3))
+    for kind in (sparse.csr_matrix, sparse.coo_matrix, np.ma.masked_invalid):
+        assert hyperrefine.refine(features.map_blocks(kind), Y).margin == pytest.approx(HARD.margin, rel=1e-9)
+    with pytest.raises(hyperrefine.InputError, match="masked entries"):
+        hyperrefine.refine(da.ma.masked_greater(features, X.max() * 0.9), Y)
+
+
 @pytest.fixture
 def scheduler(tmp_path):
     """The address of a real scheduler on loopback, and its two worker processes."""
@@ -188,6 +200,64 @@ def test_a_cluster_gives_the_same_margin_and_survives_a_lost_worker(run, schedul
         result = hyperrefine.refine(problem, C=0.1, standardize=True, callback=lambda _: workers[0].kill())
     assert workers[0].poll() is not None
     assert result.margin == pytest.approx(SOFT.margin, rel=1e-9)
+
+
+@pytest.fixture
+def deserted(run, monkeypatch):
+    """Run refine on a cluster whose only worker leaves once there is a hyperplane, and then call `afterwards`."""
+    np.savez("data.npz", X=X, y=Y)
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with cluster.distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as local:
+
+        def refine(*arguments, afterwards):
+            def leave(*_):
+                local.sync(local.workers[0].close)
+                afterwards()
+
+            monkeypatch.setattr(outputs.Saver, "keep", leave)
+            return run("refine", "data.npz", "-C", 0.1, "--scheduler", local.scheduler_address, *arguments)
+
+        refine.address = local.scheduler_address
+        yield refine
+
+
+def test_the_time_limit_ends_the_wait_for_workers(run, deserted, monkeypatch):
+    def let_time_pass():
+        monkeypatch.setattr(Clock, "elapsed", 1000.0)
+
+    outcome = deserted("--time-limit", 500, afterwards=let_time_pass)
+    assert (outcome.code, outcome.json["status"], len(outcome.json["w"])) == (3, None, 8)
+    assert "no workers" in outcome.err
+    assert run("refine", "data.npz", "--init", "-", stdin=outcome.out).code == 0
+
+
+def test_one_ctrl_c_ends_the_wait_for_workers(deserted, ctrl_c):
+    outcome = deserted(afterwards=threading.Timer(0.3, ctrl_c).start)
+    assert (outcome.code, outcome.json["status"], len(outcome.json["w"])) == (130, None, 8)
+
+
+def test_a_cluster_that_cannot_run_our_code(deserted, monkeypatch):
+    monkeypatch.setattr(cluster, "_memory_limits", lambda dask_scheduler: dask_scheduler.of_another_version)
+    assert deserted(afterwards=None).refused("same Python, Dask and hyperrefine")
+
+
+def test_the_callers_own_client(deserted):
+    features = da.from_array(X, chunks=(1500, 8))
+    with cluster.distributed.Client(deserted.address):
+        assert hyperrefine.refine(features, Y).margin == pytest.approx(HARD.margin, rel=1e-9)
+        with pytest.raises(ZeroDivisionError):
+            hyperrefine.refine(features.map_blocks(lambda _: 1 / 0, meta=X[:0]), Y)
+
+
+def test_tls_without_certificates_gives_one_message(run):
+    np.savez("data.npz", X=X, y=Y)
+    with socket.create_server(("127.0.0.1", 0)) as own:
+        address = f"tls://127.0.0.1:{own.getsockname()[1]}"
+        done = subprocess.run(
+            command_line("refine", "data.npz", "--scheduler", address), capture_output=True, text=True
+        )
+    (message,) = done.stderr.splitlines()
+    assert (done.returncode, "TLS" in message) == (2, True)
 
 
 def test_a_scheduler_that_has_stopped(run, monkeypatch):

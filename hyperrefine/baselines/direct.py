@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hyperrefine.baselines import general
-from hyperrefine.engine.settings import Settings
+from hyperrefine.engine.settings import Progress, Settings
 from hyperrefine.margins.hard.certificate import Certificate, give_a_bound, lower_bound, upper_bound
 from hyperrefine.margins.soft.certificate import balanced
 from hyperrefine.model.problem import Problem
@@ -23,12 +23,20 @@ def solve_whole(problem: Problem, solver: str, settings: Settings) -> Result:
     """A general solver's answer as it came, with the certificate's status in place of its own."""
     everything, any_separator = np.arange(len(problem.y)), settings.goal is Status.SEPARATING
     try:
-        answer = general.solve(problem, everything, solver, settings.clock, any_separator=any_separator)
+        answer = general.solve(
+            problem, everything, solver, settings.clock, any_separator=any_separator, callback=settings.callback
+        )
     except KeyboardInterrupt:
         stopped = settings._replace(about={**settings.about, "stopped": "Ctrl-C"})
         raise Interrupted(_certified(problem, general.Answer("interrupted"), stopped)) from None
     about = {**settings.about, "verdict": answer.verdict, "finished": False}
-    return _certified(problem, answer, settings._replace(about=about))
+    result = _certified(problem, answer, settings._replace(about=about))
+    is_stopped = answer.is_stopped
+    if solver == "osqp" and settings.callback:  # it reports nothing until it is done
+        bounds = (result.margin, result.upper_bound, result.gap, len(problem.y), None, settings.clock.elapsed)
+        step = Progress(max(result.iterations, 1), *bounds, result.w, result.b, result.objective, result.dual_objective)
+        is_stopped = bool(settings.callback(step))
+    return replace(result, solver={**about, "stopped": "the callback"}) if is_stopped else result
 
 
 def _certified(problem: Problem, answer: general.Answer, settings: Settings) -> Result:
@@ -52,6 +60,8 @@ def _certified(problem: Problem, answer: general.Answer, settings: Settings) -> 
 @np.errstate(all="ignore")
 def finish(problem: Problem, raw: Result, settings: Settings) -> Result:
     """Put a general solver's answer in the usual form. If it falls short, take it the rest of the way and say so."""
+    if "stopped" in raw.solver:
+        return raw
     if raw.status is settings.goal and problem.costs is not None:
         tidied = solve_soft(problem, raw, settings._replace(about=raw.solver, callback=None))
         return replace(tidied, iterations=raw.iterations) if tidied.status is raw.status else raw
@@ -69,5 +79,9 @@ def finish(problem: Problem, raw: Result, settings: Settings) -> Result:
     }
     shortfall = "came without a proof" if raw.gap is None else f"had a gap of {raw.gap:.1e}"
     note = f"The answer from {about['name']} ({about['verdict']}) {shortfall}, so the native solver took over."
+    if callback := settings.callback:  # its count goes on from the general solver's
+        settings = settings._replace(
+            callback=lambda step: callback(step._replace(iteration=step.iteration + raw.iterations))
+        )
     solve = solve_hard if problem.costs is None else solve_soft
     return solve(problem, raw, settings._replace(about=about, notes=(note,)))

@@ -53,7 +53,8 @@ def watching(
 
             listeners.append(stack.enter_context(live_table(headings, partial(_as_line, columns))))
         elif not quiet:
-            listeners.append(lambda step: say(*[headings] * (step.iteration == 1), _as_line(columns, step)))
+            first = iter([headings])
+            listeners.append(lambda step: say(*first, _as_line(columns, step)))
         yield Watcher(listeners)
 
 

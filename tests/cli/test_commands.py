@@ -152,7 +152,8 @@ def test_a_time_limit_exits_3_and_resumes(run):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_ctrl_c_writes_the_best_so_far(run):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_writes_the_best_so_far(run, number):
     command = [sys.executable, "-m", "hyperrefine", "refine", DIGITS, "--method", "paper", "--solver", "clarabel"]
     with subprocess.Popen(
         [*command, "-o", "h.json"],
@@ -161,7 +162,7 @@ def test_ctrl_c_writes_the_best_so_far(run):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
     ) as process:
         next(line for line in process.stderr if line.split()[0] == "10")
-        process.send_signal(signal.SIGINT)
+        process.send_signal(number)
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == 130
     assert run("verify", "h.json", "--expect", "separating").code == 0
