@@ -34,7 +34,9 @@ two_cores = pytest.mark.skipif(threads.cores() < 2, reason="needs two cores")
 
 
 def blas_threads():
-    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
+    """SCS, which CVXPY loads, has a BLAS that was built without threads."""
+    threaded = [library for library in threadpool_info() if library.get("threading_layer") != "disabled"]
+    return {library["num_threads"] for library in threaded if library["user_api"] == "blas"}
 
 
 @pytest.fixture
@@ -82,6 +84,17 @@ hyperrefine.refine([[0, 0], [1, 4], [4, 1], [6, 5]], [0, 0, 1, 1], method="paper
 
 
 @two_cores
+def test_a_blas_without_threads_is_not_taken_for_the_callers_limit():
+    program = """
+import cvxpy, scs, threadpoolctl
+from hyperrefine.numerics import threads
+with threadpoolctl.threadpool_limits(2), threads.limited():
+    print(threads.allowed())
+"""
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout == "2\n"
+
+
+@two_cores
 def test_overlapping_solves_restore_the_callers_limit():
     first_began, second_began = threading.Event(), threading.Event()
     with threadpool_limits(2), ThreadPoolExecutor(1) as pool:
@@ -118,7 +131,7 @@ def test_exceptions_can_be_pickled():
 
 
 def test_bad_input_comes_back_from_another_process():
-    with pytest.raises(OptionError, match="soft margin"):
+    with pytest.raises(OptionError, match="hard margin"):
         cross_val_score(MaxMarginClassifier(class_weight={0: 2}), X, Y > 1, cv=2, n_jobs=2, error_score="raise")
 
 

@@ -46,7 +46,7 @@ def verify(
     `n_jobs` is the most threads to use.
     """
     check_tol(tol)
-    claimed = as_model(hyperplane)
+    claimed = as_model(hyperplane, intercept=intercept is not False)
     expect = expect or (
         "separating" if isinstance(claimed, Result) and claimed.status is Status.SEPARATING else "optimal"
     )

@@ -41,11 +41,11 @@ class Opened(NamedTuple):
         return [match(result, self.dataset.record, None, self.origin, is_reread=self.is_reread) for result in results]
 
 
-def read_result(source: Source) -> Result | Pairs:
+def read_result(source: Source, shared: Shared) -> Result | Pairs:
     if source.path is None and sys.stdin and sys.stdin.isatty():
         raise InputError("name a result file, or pipe a result in")
     with source.open() as file:
-        return loads(file.read(), source.name)
+        return loads(file.read(), source.name, intercept=shared.posing.get("intercept", True))
 
 
 def data_and_result(data: str | None, result: str | None, labels: str | None) -> tuple[Source | None, Source]:

@@ -94,3 +94,9 @@ def test_turning_weights_back_does_not_make_them_a_feature(run):
     plain = run("refine", "data.csv", "--init", "-", "--sample-weight", "none", stdin=weighted)
     assert plain.json["data"]["feature_names"] == ["x"]
     assert run("verify", stdin=plain.out).code == 0
+
+
+def test_a_hyperplane_with_no_intercept_needs_no_b(run):
+    np.savez("data.npz", X=[[-1, 0], [1, 0]], y=[0, 1])
+    assert run("verify", "data.npz", "--no-intercept", stdin='{"w": [1, 0]}').code == 0
+    assert run("verify", "data.npz", stdin='{"w": [1, 0]}').refused('"b"')

@@ -29,7 +29,7 @@ def run_verify(
     quiet: bool,
 ) -> NoReturn:
     source, result_source = data_and_result(data, result, shared.reading.labels)
-    earlier = read_result(result_source)
+    earlier = read_result(result_source, shared)
     source = source or recorded_source(earlier)
     output = outputs.checked(output, data, result_source.path or "-", source.location, shared.reading.labels)
     try:

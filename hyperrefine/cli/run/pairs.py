@@ -36,7 +36,7 @@ def run_pairs(
         raise InputError("give --among or --classes, not both")
     check_streams(data, shared.reading.labels, init)
     output = outputs.checked(output, data, shared.reading.labels)
-    earlier = None if init is None else read_result(Source(init))
+    earlier = None if init is None else read_result(Source(init), shared)
     if isinstance(earlier, Result):
         raise InputError("the start of pairs must be the output of pairs")
     if among:

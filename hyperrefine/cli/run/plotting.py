@@ -30,7 +30,7 @@ def run_plot(
         figure = plot(trace=steps)
     else:
         source, result_source = data_and_result(data, result, shared.reading.labels)
-        model = read_result(result_source)
+        model = read_result(result_source, shared)
         if isinstance(model, Pairs) and trace:
             raise InputError("--trace does not apply to the output of pairs")
         figure = (

@@ -23,7 +23,7 @@ from hyperrefine.model.result import Pairs, Result
 def run_predict(data: str, result: str, shared: Shared, *, kind: str, output: Path | None, quiet: bool) -> None:
     check_streams(data, result, shared.reading.labels)
     output = outputs.checked(output, data, result, shared.reading.labels)
-    model = read_result(Source(result))
+    model = read_result(Source(result), shared)
     hyperplanes(model)
     with opening(Source(data), shared, model, quiet=quiet, predicting=True) as opened:
         dataset = opened.dataset

@@ -37,7 +37,7 @@ def run_solver(
     output = outputs.checked(output, data, shared.reading.labels)  # it may replace --init, which is how a run resumes
     if trace and not outputs.checked(trace, data, shared.reading.labels, init, output):
         raise InputError("--trace needs a file, since standard output carries the result")
-    earlier = None if init is None else as_result(read_result(Source(init)))
+    earlier = None if init is None else as_result(read_result(Source(init), shared))
     with opening(Source(data), shared, earlier, quiet=quiet) as opened:
         dataset, formulation = opened.dataset, opened.formulation
         for path in (output, trace):
