@@ -22,9 +22,12 @@ from hyperrefine.rows.block import Block
 # What the solver needs for each row, whether or not the rows are in memory.
 BYTES_PER_ROW = 32
 # Bytes read at a time. A chunk of this size is still in the processor's cache when it is multiplied.
-CHUNK_BYTES = 2**20
+CHUNK_BYTES = 2**21
 # One more read costs about as much as copying this many bytes, so wanted rows that lie closer are read together.
 SKIPPED_BYTES = 2**15
+# In Fortran order each column of a chunk is a read of its own, so a chunk needs many rows. A power of two would make
+# the entries of a row compete for one place in the cache.
+FORTRAN_ROWS = 20_000
 
 
 class InPlace(NamedTuple):
@@ -86,10 +89,10 @@ class _ContiguousBlock(Block):
         self.count = rows.stop - rows.start
 
     def chunks(self) -> Iterator[NDArray[Any]]:
-        # In Fortran order each column is a read of its own, so the whole block is one chunk.
         is_by_rows = self._array.order == "C"
+        size = CHUNK_BYTES if is_by_rows else max(CHUNK_BYTES, FORTRAN_ROWS * self._row_bytes)
         with self._open() as file:
-            for rows in blocks(self.count, self._row_bytes, CHUNK_BYTES) if is_by_rows else [slice(0, self.count)]:
+            for rows in blocks(self.count, self._row_bytes, size):
                 yield self._read(file, rows.start, rows.stop)
 
     def take(self, indices: Indices) -> NDArray[Any]:

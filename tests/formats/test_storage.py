@@ -102,7 +102,7 @@ def test_blocks_give_the_stored_rows(tmp_path_factory, shape, dtype, order, size
 
 
 def test_a_file_cut_short_in_the_middle_of_a_block(tmp_path):
-    (block,) = stored(tmp_path / "array", np.ones((2**16, 4)), "C", 2**30)
+    (block,) = stored(tmp_path / "array", np.ones((2**17, 4)), "C", 2**30)
     chunks = block.chunks()
     first = next(chunks)
     os.truncate(tmp_path / "array", 100)
