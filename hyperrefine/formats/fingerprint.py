@@ -18,13 +18,13 @@ _PIECE = 2**21
 
 def digest(path: str) -> str:
     """The SHA-256 of a file in hexadecimal, once its uncompressed NPY members, if it has any, are found intact."""
-    sha256, buffer = hashlib.sha256(), memoryview(bytearray(_PIECE))
     with explaining("read", path), Path(path).open("rb") as file:
-        members = _stored_members(file)
+        members, size = _stored_members(file), file.seek(0, 2)
+        sha256, buffer = hashlib.sha256(), memoryview(bytearray(min(size, _PIECE)))
         file.seek(0)
 
-        def advance(end: float, crc: int | None = None) -> int | None:
-            while (wanted := min(end - file.tell(), _PIECE)) > 0 and (count := file.readinto(buffer[: int(wanted)])):
+        def advance(end: int, crc: int | None = None) -> int | None:
+            while (wanted := end - file.tell()) > 0 and (count := file.readinto(buffer[:wanted])):
                 sha256.update(buffer[:count])
                 crc = None if crc is None else zlib.crc32(buffer[:count], crc)
             return crc
@@ -33,7 +33,7 @@ def digest(path: str) -> str:
             advance(start)
             if advance(start + member.file_size, 0) != member.CRC:
                 raise InputError(f"{path}: it is cut short or damaged (bad CRC-32 for {member.filename})")
-        advance(float("inf"))
+        advance(size)
     return sha256.hexdigest()
 
 

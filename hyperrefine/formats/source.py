@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -96,12 +96,6 @@ class Source:
         return (
             target.match(self.location.replace("/**/", "/")) if self._is_glob else target.parent == Path(self.location)
         )
-
-    def is_recorded_in(self, record: Mapping[str, Any]) -> bool:
-        """By its resolved path, or by its fingerprint."""
-        if self.location is not None and self.location == record.get("path"):
-            return True
-        return record.get("fingerprint") is not None and self.fingerprint == record["fingerprint"]
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:

@@ -1,5 +1,6 @@
 """MATLAB's default format."""
 
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -50,3 +51,22 @@ def test_what_is_not_read_is_named(run, variables, words):
 def test_a_file_cut_short(run, length, compressed):
     savemat("data.mat", {"X": X, "y": Y}, do_compression=compressed)
     assert run("refine", "-", stdin=Path("data.mat").read_bytes()[:length]).refused("cut short")
+
+
+def test_objects_are_named_and_do_not_hide_one_another(run):
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    savemat("data.mat", {"a": X, "b": Y})
+    savemat("reference.mat", {"r": np.ones((6, 1), "u4")})
+    with Path("data.mat").open("ab") as file:
+        for name, kind in ((b"X", b"table"), (b"y", b"categorical")):
+            header = element(6, struct.pack("<II", 17, 0)) + element(1, name) + element(1, b"MCOS") + element(1, kind)
+            file.write(element(14, header + Path("reference.mat").read_bytes()[128:]))
+    assert run("refine", "data.mat").refused("X is a MATLAB object")
+    assert run("refine", "data.mat", "--x-key", "a", "--y-key", "b").json["w"] == pytest.approx(EIGHT_W)
+
+
+def test_a_matrix_that_unpacks_out_of_proportion(run):
+    savemat("data.mat", {"X": np.zeros((2, 10**5)), "y": [0, 1]}, do_compression=True)
+    assert run("refine", "data.mat", "--memory", "1MB").refused("100 times")
