@@ -34,7 +34,7 @@ two_cores = pytest.mark.skipif(threads.cores() < 2, reason="needs two cores")
 
 
 def blas_threads():
-    """SCS, which CVXPY loads, has a BLAS that was built without threads."""
+    """CVXPY loads a BLAS that was built without threads."""
     threaded = [library for library in threadpool_info() if library.get("threading_layer") != "disabled"]
     return {library["num_threads"] for library in threaded if library["user_api"] == "blas"}
 
@@ -86,8 +86,9 @@ hyperrefine.refine([[0, 0], [1, 4], [4, 1], [6, 5]], [0, 0, 1, 1], method="paper
 @two_cores
 def test_a_blas_without_threads_is_not_taken_for_the_callers_limit():
     program = """
-import cvxpy, scs, threadpoolctl
+import cvxpy, threadpoolctl
 from hyperrefine.numerics import threads
+cvxpy.Problem(cvxpy.Minimize(cvxpy.Variable(nonneg=True))).solve(solver="CLARABEL")
 with threadpoolctl.threadpool_limits(2), threads.limited():
     print(threads.allowed())
 """

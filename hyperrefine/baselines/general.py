@@ -128,10 +128,10 @@ def _osqp(data: dict[str, Any], seconds: float, threads: int, ask: Ask) -> Any:
     try:
         limit = {"time_limit": seconds} if np.isfinite(seconds) else {}
         solver.setup(sparse.csc_matrix(data["P"]), data["q"], rows, lower, upper, **OSQP_SETTINGS, **limit)
-    except (ValueError, osqp.OSQPException):
+    except Exception:  # its type differs between releases of OSQP
         raise _Failed from None
     with _osqp_lock:
-        if ask(None) or (raw := solver.solve(raise_error=False)).info.status_val == osqp.SolverStatus.OSQP_SIGINT:
+        if ask(None) or (raw := solver.solve(raise_error=False)).info.status == "interrupted":
             raise KeyboardInterrupt
     return raw
 

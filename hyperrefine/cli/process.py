@@ -41,9 +41,8 @@ def _handling(handler: Callable[..., None], *numbers: int) -> Iterator[None]:
 
 
 def _interrupt(*_: object) -> None:
-    if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        raise KeyboardInterrupt
     signal.raise_signal(signal.SIGINT)  # OSQP stops for this signal alone
+    raise KeyboardInterrupt  # a background job ignores SIGINT
 
 
 class _Stream:
