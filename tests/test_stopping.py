@@ -63,6 +63,13 @@ def test_refine_keeps_an_optimum_that_it_is_stopped_on(run, problem):
     assert run("verify", "h.json").code == 0
 
 
+def test_a_stopped_refine_of_another_problem_replaces_its_start(run):
+    np.savez("data.npz", X=NOISY[0], y=NOISY[1])
+    run("refine", "data.npz", "-C", 0.01, "-o", "h.json")
+    assert run("refine", "data.npz", "-C", 100, "--init", "h.json", "-o", "h.json", "--time-limit", 0).code == 3
+    assert read("h.json")["C"] == 100
+
+
 def test_missing_results_come_first_and_the_others_are_carried_over():
     init, seen = replace(WHOLE, pairs=WHOLE.pairs[:7]), []
     model = hyperrefine.pairs(X, Y, init=init, n_jobs=1, callback=lambda r, done, _: seen.append(r.labels) or done == 3)

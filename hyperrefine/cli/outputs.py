@@ -86,14 +86,15 @@ class Saver:
             write(dumps(model), self._output)
             return
         with uninterrupted():
-            if is_stopped and earlier is not None and self._is_init(self._output) and _has_less(model, earlier):
+            has_less = is_stopped and earlier is not None and _has_less(model, earlier)
+            if has_less and self._is_init(self._output):
                 say(f"Left {self._output} as it was, because it holds more than this stopped run does.")
                 if self.checkpoint:
                     write_atomically(self.checkpoint, dumps(model))
                     say(f"This run is in {self.checkpoint}.")
                 return
             write(dumps(model), self._output)
-            if self.checkpoint and (self._is_written or self._is_init(self.checkpoint)):
+            if self.checkpoint and (not has_less if self._is_init(self.checkpoint) else self._is_written):
                 self.checkpoint.unlink(missing_ok=True)
 
     def _is_init(self, path: Path | None) -> bool:
@@ -103,7 +104,9 @@ class Saver:
 def _has_less(model: Result | Pairs, earlier: Result | Pairs) -> bool:
     """Whether the model lacks a result, a hyperplane or a proof that the earlier one has."""
     if isinstance(model, Result) and isinstance(earlier, Result):
-        return _worth(model) < _worth(earlier)
+        # One hyperplane is meant to be replaced when its problem or its data changes, even by an unfinished one.
+        problems = [(result.formulation, result.labels, result.data.get("fingerprint")) for result in (model, earlier)]
+        return _worth(model) < (_worth(earlier) if problems[0] == problems[1] else earlier.w is not None)
     assert isinstance(model, Pairs)
     assert isinstance(earlier, Pairs)
     worth = {result.labels: _worth(result) for result in model.pairs}

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from hyperrefine.errors import InputError, NoWorkersError, needing
 from hyperrefine.numerics.arithmetic import Indices
 from hyperrefine.numerics.stopping import should_stop
+from hyperrefine.numerics.threads import allowed
 from hyperrefine.rows import Rows, blocks
 from hyperrefine.rows.block import Block, Held, Selected
 from hyperrefine.rows.stored import Scanning, StoredRows, Work
@@ -152,7 +153,14 @@ def _client(address: str, stack: ExitStack) -> Any:
     try:
         target = address
         if address == "local":
-            local = distributed.LocalCluster(host="127.0.0.1", dashboard_address=None, silence_logs=logging.CRITICAL)
+            workers, threads = distributed.deploy.utils.nprocesses_nthreads(allowed())
+            local = distributed.LocalCluster(
+                n_workers=workers,
+                threads_per_worker=threads,
+                host="127.0.0.1",
+                dashboard_address=None,
+                silence_logs=logging.CRITICAL,
+            )
             target = stack.enter_context(local)
         client = _Client(target, timeout=PATIENCE, set_as_default=False)
     except Exception as error:  # TLS and a mismatch of versions fail in many ways
