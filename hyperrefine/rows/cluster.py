@@ -164,7 +164,8 @@ def _client(address: str, stack: ExitStack) -> Any:
             target = stack.enter_context(local)
         client = _Client(target, timeout=PATIENCE, set_as_default=False)
     except Exception as error:  # TLS and a mismatch of versions fail in many ways
-        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        advice = "check the address, its TLS settings, and that it runs the same release of Dask"
+        raise InputError(f"cannot reach a Dask scheduler at {address} ({error}); {advice}") from None
     stack.callback(client.close_quickly)
     return client
 
