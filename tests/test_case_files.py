@@ -10,31 +10,8 @@ from tests.conftest import CASES
 FILES = CASES / "files"
 EXPECTED = json.loads((FILES / "expected.json").read_text())
 FIGURES = ("status", "separation", "holds", "margin", "objective")
-# The files that are not yet read rightly.
-WAITING = {
-    "header-line-break.csv",
-    "genes-in-rows.csv",
-    "arff.arff",
-    "counter-as-feature.dat",
-    "cell-ends-in-line-break.csv",
-    "counter-as-label.csv",
-    "struct-first.parquet",
-    "labels-table.csv",
-    "hash-first-cell.csv",
-    "categorical.csv",
-    "index-through-polars.parquet",
-    "list-cell.csv",
-    "quasi-separation.csv",
-    "labels-order.csv",
-    "excel.xlsx",
-    "spark-vector.parquet",
-    "missing-unselected-class.csv",
-    "wrong-label-guess.csv",
-    "bool-feature.csv",
-    "text-with-numbers.csv",
-    "missing-rows.csv",
-    "id-as-feature.csv",
-}
+# The command of this case does not exist yet.
+WAITING = {"quasi-separation.csv"}
 
 
 def as_parameter(case):

@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from hyperrefine.api.alignment import with_columns
 from hyperrefine.api.claims import still_holds
+from hyperrefine.api.frames import Prepared, prepared
 from hyperrefine.api.solve import make_settings, refine
 from hyperrefine.errors import InputError, NoWorkersError
 from hyperrefine.formats.result_file import as_result
-from hyperrefine.model.features import Features, as_rows, feature_names
+from hyperrefine.model.features import Features, as_rows
 from hyperrefine.model.formulation import ClassWeight, Formulation
 from hyperrefine.model.labels import Label, Labels, all_classes, find_label, labels_for, require_label
 from hyperrefine.model.problem import Problem, as_weights
@@ -40,6 +41,8 @@ def pairs(
     C: float | None = None,
     class_weight: ClassWeight = None,
     sample_weight: ArrayLike | None = None,
+    missing: str | None = None,
+    categorical: Sequence[Any] | None = None,
     intercept: bool = True,
     standardize: bool = False,
     tol: float = DEFAULT_TOL,
@@ -51,9 +54,10 @@ def pairs(
 
     Each result of an earlier `init` is the start for its own pair, and the pairs that it lacks are solved first.
     A run that is stopped keeps its finished results, and carries over those of `init` that it did not reach.
+    `missing` and `categorical` are as for `refine`. All the results share one coding.
     """
     clock = make_settings(Status.OPTIMAL, tol, time_limit, None, {}).clock
-    data = ClassData(X, y, sample_weight)
+    data = ClassData(prepared(X, y, classes, sample_weight, missing=missing, categorical=categorical), y)
     model = data.empty_model(classes, one_vs_rest, Formulation(C, class_weight, intercept, standardize))
     if init is not None and not isinstance(init, Pairs):
         raise InputError("the start of pairs must be the output of pairs")
@@ -117,13 +121,13 @@ def for_pair(formulation: Formulation, labels: Labels) -> Formulation:
 class ClassData:
     """Rows of any number of classes, checked once."""
 
-    def __init__(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None) -> None:
-        self.rows, self._names = as_rows(X), feature_names(X)
+    def __init__(self, data: Prepared, y: ArrayLike) -> None:
+        self.rows, self._names, self._data = as_rows(data.X), data.feature_names, data
         count = self.rows.shape[0]
         self._labels = labels_for(y, count)
-        self._weights = None if sample_weight is None else as_weights(sample_weight, count)
+        self._weights = None if data.sample_weight is None else as_weights(data.sample_weight, count)
         self.record: dict[str, Any] = {"shape": list(self.rows.shape), "feature_names": self._names}
-        self.record |= {} if sample_weight is None else {"weighted": True}
+        self.record |= {**data.record, "weighted": True} if data.is_weighted else data.record
 
     def empty_model(self, classes: Sequence[Label] | None, one_vs_rest: bool, formulation: Formulation) -> Pairs:
         """A model of these classes that has no results yet."""
@@ -165,5 +169,4 @@ class ClassData:
         weights = self._weights
         if model.one_vs_rest and not (known := np.isin(self._labels, model.classes)).all():
             weights = np.where(known, 1.0 if weights is None else weights, 0.0)
-        problem = Problem.from_arrays(self.rows, self._labels, labels, weights)
-        return replace(problem, feature_names=self._names, weights=None if self._weights is None else problem.weights)
+        return self._data.described(Problem.from_arrays(self.rows, self._labels, labels, weights))

@@ -1,14 +1,17 @@
 """From the arguments of a library call to a checked problem."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from numpy.typing import ArrayLike
 
+from hyperrefine.api.frames import prepared
 from hyperrefine.errors import InputError
 from hyperrefine.model.features import Features
 from hyperrefine.model.formulation import Formulation
 from hyperrefine.model.labels import Label
 from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Result
 
 
 def as_problem(
@@ -17,12 +20,19 @@ def as_problem(
     classes: Sequence[Label | None] | None,
     sample_weight: ArrayLike | None,
     formulation: Formulation,
+    *,
+    missing: str | None = None,
+    categorical: Sequence[Any] | None = None,
+    model: Result | None = None,
 ) -> Problem:
+    """A frame is coded by `missing` and `categorical`, or as it was for an earlier `model`."""
     formulation = formulation.checked()
     if isinstance(X, Problem):
-        if y is not None or classes is not None or sample_weight is not None:
-            raise InputError("a Problem already has its labels, classes and sample weights")
+        if y is not None or classes is not None or sample_weight is not None or missing or categorical:
+            raise InputError("a Problem already has its features, labels, classes and sample weights")
         return X.posed(formulation)
     if y is None:
         raise InputError("the labels y are missing")
-    return Problem.from_arrays(X, y, classes, sample_weight, intercept=formulation.intercept).posed(formulation)
+    data = prepared(X, y, classes, sample_weight, missing=missing, categorical=categorical, model=model)
+    problem = Problem.from_arrays(data.X, y, classes, data.sample_weight, intercept=formulation.intercept)
+    return data.described(problem).posed(formulation)

@@ -6,25 +6,40 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyperrefine.api.alignment import with_columns
+from hyperrefine.api.frames import Prepared, prepared
 from hyperrefine.errors import InputError, OptionError
 from hyperrefine.formats.result_file import Hyperplane, as_model
-from hyperrefine.model.features import Features, as_rows, check_entries, feature_names
+from hyperrefine.model.features import Features, as_rows, check_entries
 from hyperrefine.model.labels import Label, Labels
 from hyperrefine.model.result import Pairs, Result
 from hyperrefine.numerics.arithmetic import Floats, norm
+from hyperrefine.numerics.threads import with_threads
 
 OUTPUTS = ("labels", "scores", "distances")
 
 
-def predict(X: Features, model: Hyperplane | Pairs, *, output: str = "labels") -> NDArray[Any]:
-    """Each row's label; or its score w·x + b, or its signed distance, with a column for each result of a `Pairs`.
+@with_threads
+def predict(
+    X: Features,
+    model: Hyperplane | Pairs,
+    *,
+    output: str = "labels",
+    missing: str | None = None,
+    n_jobs: int | None = None,
+) -> NDArray[Any]:
+    """A prediction for every row of X by `model`, which is a result, a hyperplane, or the output of `pairs`.
 
-    A frame's columns are matched by name. A hyperplane that names no classes predicts −1 and 1.
+    `output` is "labels", "scores" for w·x + b, or "distances". The last two have a column for each result of a
+    `Pairs`. A hyperplane that names no classes predicts −1 and 1.
+
+    A frame's columns are matched by name, and coded as the model records. Missing values get the training means if
+    the model was solved with "mean" or "drop", or if `missing` is "mean". `n_jobs` is the most threads to use.
     """
     if output not in OUTPUTS:
         raise InputError(f"the output must be one of {', '.join(OUTPUTS)}; got {output!r}")
     model = as_model(model)
-    scores = _scores(X, hyperplanes(model))
+    results = hyperplanes(model)
+    scores = _scores(prepared(X, missing=missing, model=model), results)
     if output == "labels":
         return labels_of(model, scores)
     values = scores if output == "scores" else distances(model, scores)
@@ -64,7 +79,9 @@ def class_scores(model: Pairs, scores: Floats) -> Floats:
 def hyperplanes(model: Result | Pairs) -> tuple[Result, ...]:
     """The model's results, once each is known to have a hyperplane."""
     if isinstance(model, Pairs) and not model.complete:
-        raise InputError(f"the model has {len(model.pairs)} of its {len(model.wanted)} results; finish it with pairs")
+        raise InputError(
+            f"the model has {len(model.finished)} of its {len(model.wanted)} results; finish it with pairs"
+        )
     results = model.pairs if isinstance(model, Pairs) else (model,)
     for result in results:
         if result.w is None:
@@ -77,13 +94,8 @@ def hyperplanes(model: Result | Pairs) -> tuple[Result, ...]:
 
 
 @np.errstate(all="ignore")
-def _scores(X: Features, results: tuple[Result, ...]) -> Floats:
-    names, wanted = feature_names(X), results[0].data.get("feature_names")
-    if names and isinstance(wanted, list) and names != wanted and len(set(wanted)) == len(wanted):
-        if absent := [name for name in wanted if name not in names]:
-            raise InputError(f"the frame lacks the result's columns {absent}; to match by position, pass an array")
-        X, names = X[wanted], wanted
-    rows = as_rows(X)
+def _scores(data: Prepared, results: tuple[Result, ...]) -> Floats:
+    rows, names = as_rows(data.X), data.feature_names
     check_entries(rows)
     results = tuple(with_columns(result, names, rows.shape[1])[0] for result in results)
     scores = rows.dot(np.array([result.w for result in results]).T)

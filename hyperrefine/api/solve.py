@@ -1,6 +1,8 @@
 """The three ways to solve. The command line calls these same functions.
 
-Each takes features X of shape (rows, ...) and one label a row, or a `Problem` in place of both.
+Each takes features X of shape (rows, ...) and one label a row, or a `Problem` in place of both. X may be a
+pandas or Polars frame, whose text columns and `categorical` columns are coded as categories. `missing` is "refuse",
+"drop" or "mean", and says what to do with the gaps in a frame or an array.
 """
 
 from collections.abc import Mapping, Sequence
@@ -35,6 +37,8 @@ def feasible(
     *,
     classes: Sequence[Label] | None = None,
     sample_weight: ArrayLike | None = None,
+    missing: str | None = None,
+    categorical: Sequence[Any] | None = None,
     intercept: bool = True,
     standardize: bool = False,
     solver: str = "native",
@@ -46,7 +50,8 @@ def feasible(
     _choose("solver", solver, ("native", "clarabel"))
     about = {"command": "feasible", "name": solver}
     settings = make_settings(Status.SEPARATING, DEFAULT_TOL, time_limit, callback, about)
-    problem = as_problem(X, y, classes, sample_weight, Formulation(None, None, intercept, standardize))
+    formulation = Formulation(None, None, intercept, standardize)
+    problem = as_problem(X, y, classes, sample_weight, formulation, missing=missing, categorical=categorical)
     if solver == "native":
         return solve_hard(problem, Result(), settings)
     from hyperrefine.baselines.direct import finish, solve_whole
@@ -64,6 +69,8 @@ def refine(
     C: float | None = None,
     class_weight: ClassWeight = None,
     sample_weight: ArrayLike | None = None,
+    missing: str | None = None,
+    categorical: Sequence[Any] | None = None,
     intercept: bool = True,
     standardize: bool = False,
     method: str = "block",
@@ -85,7 +92,8 @@ def refine(
         raise OptionError(cause, flag="--method paper", keyword="method='paper'")
     about = {"command": "refine", "method": method, "name": solver}
     settings = make_settings(Status.OPTIMAL, tol, time_limit, callback, about)
-    problem = as_problem(X, y, classes, sample_weight, Formulation(C, class_weight, intercept, standardize))
+    formulation = Formulation(C, class_weight, intercept, standardize)
+    problem = as_problem(X, y, classes, sample_weight, formulation, missing=missing, categorical=categorical)
     start = Result() if init is None else fitted(as_result(init), problem)
     if problem.costs is None:
         papers = _papers_method(solver, settings.clock) if method == "paper" else None
@@ -107,6 +115,8 @@ def solve_direct(
     C: float | None = None,
     class_weight: ClassWeight = None,
     sample_weight: ArrayLike | None = None,
+    missing: str | None = None,
+    categorical: Sequence[Any] | None = None,
     intercept: bool = True,
     standardize: bool = False,
     solver: str = "clarabel",
@@ -133,7 +143,8 @@ def solve_direct(
     elif epochs is not None or seed is not None:
         raise OptionError("epochs and a seed apply only to", flag="--solver pegasos", keyword="solver='pegasos'")
     settings = make_settings(Status.OPTIMAL, tol, time_limit, callback, about)
-    problem = as_problem(X, y, classes, sample_weight, Formulation(C, class_weight, intercept, standardize))
+    formulation = Formulation(C, class_weight, intercept, standardize)
+    problem = as_problem(X, y, classes, sample_weight, formulation, missing=missing, categorical=categorical)
     if solver != "pegasos":
         result = solve_whole(problem, solver, settings)
         return result if raw else finish(problem, result, settings)

@@ -42,6 +42,8 @@ def tune(
     seed: int = 0,
     class_weight: ClassWeight = None,
     sample_weight: ArrayLike | None = None,
+    missing: str | None = None,
+    categorical: Sequence[Any] | None = None,
     intercept: bool = True,
     standardize: bool = False,
     tol: float = DEFAULT_TOL,
@@ -59,7 +61,7 @@ def tune(
     if not values or not values[0]:
         raise InputError("the grid must be one or more finite values of C")
     formulation = Formulation(1.0, class_weight, intercept, standardize).checked()
-    problem = as_problem(X, y, classes, sample_weight, formulation)
+    problem = as_problem(X, y, classes, sample_weight, formulation, missing=missing, categorical=categorical)
     assignment, stopping = stratified(problem, folds, seed), threading.Event()
     by_fold: list[list[Scored]] = [[] for _ in range(folds)]
 

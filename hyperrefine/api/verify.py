@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from hyperrefine.api.claims import EXPECTATIONS, judge
 from hyperrefine.api.classes import ClassData, for_pair
+from hyperrefine.api.frames import prepared
 from hyperrefine.api.posing import as_problem
 from hyperrefine.api.solve import check_tol
 from hyperrefine.api.verify_classes import judge_pairs
@@ -32,6 +33,7 @@ def verify(
     C: float | None = None,
     class_weight: ClassWeight = None,
     sample_weight: ArrayLike | None = None,
+    missing: str | None = None,
     intercept: bool | None = None,
     standardize: bool | None = None,
     expect: str | None = None,
@@ -43,6 +45,7 @@ def verify(
 
     The problem is the one that the result solves, except where the keywords say otherwise. Without multipliers it
     solves the problem to find its own bound. `exact` computes both bounds in exact arithmetic on the stored floats.
+    A frame is coded as the result records, and `missing` replaces its rule for gaps.
     `n_jobs` is the most threads to use.
     """
     check_tol(tol)
@@ -58,16 +61,13 @@ def verify(
     if isinstance(claimed, Pairs):
         if y is None or classes is not None:
             raise InputError("a model of several classes is checked on all the features and labels, with no classes")
-        data = ClassData(X, y, sample_weight)
+        data = ClassData(prepared(X, y, None, sample_weight, missing=missing, model=claimed), y)
         spelled = data.spelled(formulation)
 
         def judge_one(problem: Problem, result: Result) -> Report:
             return judge(problem.posed(for_pair(spelled, problem.labels)), result, expect, tol, exact=exact)
 
         return judge_pairs(data, claimed, judge_one, expect)
-    if classes is None and y is not None:
-        y = as_labels(y)
-        problem = as_problem(X, y, recognise(y, claimed.labels), sample_weight, formulation)
-    else:
-        problem = as_problem(X, y, classes, sample_weight, formulation)
+    wanted = recognise(as_labels(y), claimed.labels) if classes is None and y is not None else classes
+    problem = as_problem(X, y, wanted, sample_weight, formulation, missing=missing, model=claimed)
     return judge(problem, claimed, expect, tol, exact=exact)

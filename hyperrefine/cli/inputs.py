@@ -71,7 +71,13 @@ def recorded_source(result: Result | Pairs) -> Source:
 
 @contextmanager
 def opening(
-    source: Source, shared: Shared, earlier: Result | Pairs | None, *, quiet: bool, predicting: bool = False
+    source: Source,
+    shared: Shared,
+    earlier: Result | Pairs | None,
+    *,
+    quiet: bool,
+    predicting: bool = False,
+    starting: bool = False,
 ) -> Iterator[Opened]:
     """The data can be scanned until the block ends."""
     with ExitStack() as stack:
@@ -81,6 +87,7 @@ def opening(
             source.cluster = stack.enter_context(connect(shared.scheduler))
         watch = None if quiet else stack.enter_context(counting("scanned blocks"))
         request = Request(shared.reading, Scanning(shared.memory, source.cluster, watch), model_of(earlier), predicting)
+        request = request._replace(starting=starting)
         record = {} if earlier is None else earlier.data
         if not isinstance(recorded := record.get("options", {}), dict):
             raise InputError("the result's data.options must be an object")
@@ -100,7 +107,7 @@ def opening(
         formulation = shared.formulation(posed)
         reused |= {key: value for key, value in formulation.given().items() if key not in shared.posing}
         dataset = load_dataset(source, request)
-        is_reread = any(dataset.record["options"][key] != recorded.get(key) for key in shared.reading.given())
+        is_reread = any(dataset.description["options"][key] != recorded.get(key) for key in shared.reading.given())
         remarks = (f"Reusing {as_flags(reused)} from the result.",) if reused else ()
         if earlier is not None and not predicting and posed is not earlier.formulation:
             left = {key: value for key, value in earlier.formulation.given().items() if key not in shared.posing}

@@ -16,13 +16,21 @@ _reading = functools.partial(in_panel, "Reading the data")
 
 READING_OPTIONS = {
     "classes": _reading(tuple[str, str], "NEG POS", "Use the rows of these two classes."),
-    "split": _reading(str, "NAME", "Which pair of arrays, such as train or test."),
+    "split": _reading(str, "NAME", "Which split of the arrays or shards, such as train or test."),
     "x_key": _reading(str, "NAME", "The array of features."),
     "y_key": _reading(str, "NAME", "The array of labels."),
     "label": _reading(str, "COLUMN", "A table's label column, by name or by number from 1."),
-    "labels": _reading(str, "FILE", "Labels in a file of their own: NPY, or one a line."),
+    "labels": _reading(str, "FILE", "Labels in a file of their own: NPY, one a line, or a row key and a label."),
     "columns": _reading(list[str], "A,B", "Use only these columns as features."),
     "drop": _reading(list[str], "A,B", "Leave these columns out."),
+    "keep": _reading(list[str], "A,B", "Keep these columns as features, although they look like identifiers."),
+    "categorical": _reading(list[str], "A,B", "Code these columns as categories, although they hold numbers."),
+    "missing": _reading(str, "refuse|drop|mean", "Refuse missing values, leave their rows out, or fill in the mean."),
+    "transpose": _reading(
+        bool, None, "The samples are the columns, and the first column names the features.", "--transpose"
+    ),
+    "separator": _reading(str, "CHAR", "What separates the cells, where that is unclear."),
+    "sheet": _reading(str, "NAME", "Which sheet of a workbook."),
     "header": _reading(bool, None, "Whether a table has a header, where that is unclear.", "--header/--no-header"),
     "encoding": _reading(str, "NAME", "The text encoding, if it is not UTF-8."),
     "sample_weight": _reading(str, "NAME", "The column or array of row weights, if not sample_weight; or none."),
@@ -35,6 +43,6 @@ def split_list(values: list[str] | None) -> list[str] | None:
 
 
 def gather_reading(given: dict[str, Any]) -> ReadOptions:
-    given |= {name: split_list(given[name]) for name in ("columns", "drop")}
+    given |= {name: split_list(given[name]) for name in ("columns", "drop", "keep", "categorical")}
     given["classes"] = given["classes"] and list(given["classes"])
     return ReadOptions(*map(given.get, ReadOptions._fields))

@@ -1,23 +1,26 @@
 """From a data file to checked rows and labels, with a record of how they were read."""
 
-import threading
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
+from hyperrefine.formats.coding import Coding
 from hyperrefine.formats.in_place import InPlace, Stamp
 from hyperrefine.formats.readers import read_content, read_labels
-from hyperrefine.formats.reading import Content, ReadOptions, Request
-from hyperrefine.formats.shards import in_blocks, read_label_shards, read_shards
+from hyperrefine.formats.reading import Content, GivenLabels, Identifier, ReadOptions, Request
+from hyperrefine.formats.recorded import bound_to
+from hyperrefine.formats.shard_names import choose_split
+from hyperrefine.formats.shards import as_blocks, read_label_shards, read_shards, without_partitions
 from hyperrefine.formats.source import Source
+from hyperrefine.formats.tables.table import Table
 from hyperrefine.formats.text import check_encoding
 from hyperrefine.model.features import as_rows
-from hyperrefine.model.labels import Labels, all_classes, as_labels, labels_for, listing, recognise
+from hyperrefine.model.labels import Labels, all_classes, labels_for, listing, recognise
 from hyperrefine.model.problem import Problem, as_weights
-from hyperrefine.numerics.arithmetic import Floats
+from hyperrefine.numerics.arithmetic import Floats, Mask
 from hyperrefine.rows import Rows
 
 
@@ -26,17 +29,31 @@ class Dataset(NamedTuple):
     options: ReadOptions
     rows: Rows
     y: NDArray[Any] | None  # None only in rows to predict
-    weights: Floats | None
-    record: dict[str, Any]  # the "data" of a result
+    weights: Floats | None  # zero in a row that is left out for its missing values
+    description: dict[str, Any]  # `record` without the file's fingerprint
     found_in: str
     notes: tuple[str, ...]
     stamps: list[Stamp]
     other_files: tuple[str | None, ...]  # that it was read from
+    identifier: Identifier | None  # the column that names a table's rows
+    kept: Mask | None  # false in rows that are left out for missing values, or are too empty to predict
+    is_hashed: bool  # rows to predict are not
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """The `data` of a result. It waits for the fingerprint, which is computed while the data is solved."""
+        return self.description | {"fingerprint": self.source.fingerprint if self.is_hashed else None}
+
+    @property
+    def coding(self) -> Coding | None:
+        """The column and the level that each feature came from, or None if the features have no names."""
+        return Coding.recorded_in(self.description)
 
     def check_unchanged(self) -> None:
         """A result must be for the files as they now are, even if their rows were kept in memory."""
         for stamp in self.stamps:
             stamp.check()
+        _ = self.record  # hashing an NPZ file also tests its checksums
 
     def problem(self, earlier: Labels | None = None, *, intercept: bool = True) -> Problem:
         """Without the option `classes`, an `earlier` result's are used if the data has them."""
@@ -44,7 +61,8 @@ class Dataset(NamedTuple):
         with self.source.naming():
             classes = self.options.classes or recognise(self.y, earlier)
             problem = Problem.from_arrays(self.rows, self.y, classes, self.weights, intercept=intercept)
-        return replace(problem, feature_names=self.record["feature_names"])
+        weights = problem.weights if self.description.get("weighted") else None
+        return replace(problem, feature_names=self.description["feature_names"], weights=weights)
 
     def summary(self, problem: Problem | None = None) -> str:
         total, width = self.rows.shape
@@ -64,39 +82,42 @@ class Dataset(NamedTuple):
 def load_dataset(source: Source, request: Request) -> Dataset:
     options = request.options
     _check_options(options)
-    stamps = [Stamp.of(shard.location or shard.name) for shard in source.shards]
-    hashing = threading.Thread(target=_prefetch, args=(source,), daemon=True)
-    if source.location and not request.predicting:
-        hashing.start()  # it takes about as long as reading does
-    content, counts = read_shards(source.shards, request) if source.shards else (read_content(source, request), [])
-    with source.naming():
-        rows = _rows(content, request)
-    y, fingerprints = content.y, {}
-    if options.labels is not None:
-        labels = Source(options.labels)
-        if labels.shards:
-            y = read_label_shards(labels.shards, options.encoding, counts or [rows.shape[0]])
-        else:
-            y = read_labels(labels, options.encoding, rows.shape[0])
-            with labels.naming():
-                if len(y := as_labels(y)) != rows.shape[0]:
-                    raise InputError(f"it has {len(y):,} labels, but {source.name} has {rows.shape[0]:,} rows")
-        fingerprints["labels_fingerprint"] = labels.fingerprint
+    labels = None if options.labels is None else Source(options.labels)
+    files = [file for whole in (source, labels) if whole for file in whole.shards or [whole]]
+    stamps = [Stamp.of(file.location) for file in files if file.location]
+    if not request.predicting:
+        source.start_hashing()
+    request = without_partitions(source.shards, bound_to(source, request))
+    found, counts = read_shards(source.shards, request) if source.shards else (read_content(source, request), [])
+    given, about_labels = None, {}
+    if labels:
+        count = found.count if isinstance(found, Table) else (found.X.shape or (0,))[0]
+        given = (
+            read_label_shards(labels.shards, request, counts or [count])
+            if labels.shards
+            else read_labels(labels, request, count)
+        )
+        about_labels = {"labels_fingerprint": labels.fingerprint}
         options = options._replace(labels=labels.location or "-")
     with source.naming():
+        content = _table_content(found, request, given, about_labels) if isinstance(found, Table) else found
+        rows, y, notes = _rows(content, request), content.y, content.notes
+        if given and not isinstance(found, Table):
+            y, notes = _by_position(given, options, *rows.shape), (*notes, *given.notes)
         if y is None and not request.predicting:
             raise InputError("it holds no labels; give them with --labels FILE")
         y = None if y is None else labels_for(y, rows.shape[0])
         weights = None if content.weights is None else as_weights(content.weights, rows.shape[0])
-    if hashing.is_alive():
-        hashing.join()
 
+    where = content.source
+    if options.split and source.shards and choose_split(source.shards, options.split) is not None:
+        where = f"split {options.split}, {where}"
     record: dict[str, Any] = {
         "path": source.location,
-        "fingerprint": None if request.predicting else source.fingerprint,
-        **fingerprints,
-        "options": options.given(),
-        "found_in": content.source,
+        "fingerprint": None,
+        **about_labels,
+        "options": options._replace(split=request.options.split).given(),
+        "found_in": where,
         "shape": list(rows.shape),
         "feature_names": content.feature_names,
     }
@@ -106,10 +127,14 @@ def load_dataset(source: Source, request: Request) -> Dataset:
         "columns": content.columns,
         "index_base": content.index_base,
         "shards": [[shard.path and shard.path.name, n] for shard, n in zip(source.shards, counts, strict=True)] or None,
+        **content.record,
     }
     record |= {name: value for name, value in optional.items() if value is not None}
-    found_in = [f"{len(counts):,} shards"] * bool(counts) + [content.source]
+    found_in = [f"{np.count_nonzero(counts):,} shards"] * bool(counts) + [where]
     found_in += [f"weights in {content.weights_source}"] * (weights is not None)
+    if content.kept is not None:
+        weights = np.where(content.kept, 1.0 if weights is None else weights, 0.0)
+    others = (options.labels, *content.linked)
     return Dataset(
         source,
         options,
@@ -118,10 +143,52 @@ def load_dataset(source: Source, request: Request) -> Dataset:
         weights,
         record,
         ", ".join(found_in),
-        content.notes,
+        notes,
         stamps,
-        (options.labels, *content.linked),
+        others,
+        content.identifier,
+        content.kept,
+        not request.predicting,
     )
+
+
+def _table_content(table: Table, request: Request, given: GivenLabels | None, about_labels: dict[str, str]) -> Content:
+    from hyperrefine.formats.tables.content import table_content
+
+    if given is None:
+        return table_content(table, request)
+    from hyperrefine.formats.tables.label_file import paired
+
+    # Release 0.2.0 paired all labels by position, and its results are for the rows as they were paired then.
+    then = request.model.record if request.model and request.model.is_own else {}
+    is_by_position = about_labels.items() <= then.items() and "labels_key" not in then
+    try:
+        pairing = None if is_by_position else paired(given, table)
+    except InputError as error:
+        raise InputError(f"{error}{_transpose_hint(len(given.values), table.width, request.options)}") from None
+    if pairing is None:
+        content = table_content(table, request, _by_position(given, request.options, table.count, table.width))
+        notes = ["The labels were paired with the rows by position, not by their keys."] * bool(given.keys)
+    else:
+        order, key = pairing
+        content = table_content(table, request, given.values[order], key=key)
+        content = content._replace(record={**content.record, "labels_key": table.key(key)})
+        spare = len(given.values) - len(set(order.tolist()))
+        notes = [f"Left out {spare:,} of the labels, whose keys are in no row."] * bool(spare)
+    return content._replace(notes=(*content.notes, *given.notes, *notes))
+
+
+def _by_position(given: GivenLabels, options: ReadOptions, count: int, width: int) -> NDArray[Any]:
+    if len(given.values) != count:
+        cause = f"it has {count:,} rows, but {Source(options.labels or '-').name} has {len(given.values):,} labels"
+        raise InputError(cause + _transpose_hint(len(given.values), width, options))
+    return given.values
+
+
+def _transpose_hint(labels: int, width: int, options: ReadOptions) -> str:
+    """The columns may include one of names, and the labels a heading."""
+    fits = abs(labels - width) <= 1 and not options.transpose
+    return "; there is a label for each column, so if the samples are the columns, add --transpose" * fits
 
 
 def _check_options(options: ReadOptions) -> None:
@@ -135,10 +202,5 @@ def _check_options(options: ReadOptions) -> None:
 def _rows(content: Content, request: Request) -> Rows:
     if not isinstance(content.X, InPlace) and request.scanning.cluster is None:
         return as_rows(content.X)
-    X = in_blocks(content.X, request)
+    X = as_blocks(content.X, request)
     return request.scanning.rows(X.blocks, X.shape[1], X.dtype)
-
-
-def _prefetch(source: Source) -> None:
-    with suppress(InputError):  # it is raised again where the fingerprint is used
-        _ = source.fingerprint

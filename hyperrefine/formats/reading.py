@@ -1,12 +1,14 @@
 """What a reader is told, and what it returns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
+from hyperrefine.formats.coding import Coding
 from hyperrefine.model.labels import Label
+from hyperrefine.numerics.arithmetic import Floats, Mask
 from hyperrefine.rows.stored import Scanning
 
 # The array or column that holds the sample weights without being asked for, and the option's word for none.
@@ -29,6 +31,12 @@ class ReadOptions(NamedTuple):
     encoding: str | None = None
     sample_weight: str | None = None
     index_base: int | None = None
+    keep: list[str] | None = None
+    categorical: list[str] | None = None
+    missing: str | None = None
+    transpose: bool | None = None
+    separator: str | None = None
+    sheet: str | None = None
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in self._asdict().items() if value is not None}
@@ -55,13 +63,18 @@ class Model(NamedTuple):
     """What an earlier result says of the data that it was made from."""
 
     width: int
-    names: list[str] | None
+    coding: Coding | None  # None if its features have no names
     classes: tuple[Label | None, ...]
     options: ReadOptions
     label_column: str | None
     columns: int | None  # of its table, if that had no header
     index_base: int | None
     is_from_file: bool
+    record: Mapping[str, Any]  # its `data`
+    means: Floats | None
+    missing: str | None
+    is_weighted: bool
+    is_own: bool = False  # the file at hand is the one that it was made from
 
 
 class Request(NamedTuple):
@@ -71,10 +84,27 @@ class Request(NamedTuple):
     predicting: bool = False  # then the labels may be absent, and the model picks the columns
     path: str | None = None  # where the file can be read in place
     is_shard: bool = False
+    starting: bool = False  # the model is only the start of a solve, so it does not say how other data is read
 
     def leaves_in_place(self, size: int) -> bool:
         """Whether an array of so many bytes is to be scanned in its file."""
         return self.path is not None and (self.is_shard or not self.scanning.holds(size))
+
+
+class Identifier(NamedTuple):
+    """The column that names a table's rows."""
+
+    name: str  # empty if the table gives it none
+    values: Callable[[], list[str]]  # one for each row; a large file is read only when this is called
+
+
+class GivenLabels(NamedTuple):
+    """Labels from a file of their own."""
+
+    values: NDArray[Any]
+    keys: list[str] | None = None  # of the rows that they belong to
+    key_name: str = ""
+    notes: tuple[str, ...] = ()
 
 
 class Content(NamedTuple):
@@ -89,10 +119,15 @@ class Content(NamedTuple):
     index_base: int | None = None
     columns: int | None = None  # of a table with no header
     linked: tuple[str, ...] = ()  # other files that the rows came from
+    kept: Mask | None = None  # the rows that are not left out for their missing values, if any are
+    identifier: Identifier | None = None
+    record: Mapping[str, Any] = {}  # more fields for a result's `data`
 
 
 ARRAY_OPTIONS = ("split", "x_key", "y_key")
 COLUMN_OPTIONS = ("label", "columns", "drop")
+TABLE_OPTIONS = (*COLUMN_OPTIONS, "keep", "categorical", "missing")
+TEXT_OPTIONS = ("header", "separator")
 
 # Options that settle the same matter in another way.
 _RIVALS = {
@@ -120,8 +155,10 @@ def as_flags(options: Mapping[str, Any]) -> str:
 
 
 def _fits(name: str, value: object) -> bool:
-    if name in ("classes", "columns", "drop"):
+    if name in ("classes", "columns", "drop", "keep", "categorical"):
         return isinstance(value, list) and all(isinstance(item, str) for item in value)
     if name == "index_base":
         return value in (0, 1)
-    return isinstance(value, bool) if name == "header" else isinstance(value, str) and "\0" not in value
+    if name in ("header", "transpose"):
+        return isinstance(value, bool)
+    return isinstance(value, str) and "\0" not in value

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from hyperrefine.errors import InputError
-from hyperrefine.formats.reading import NO_WEIGHTS, Model, ReadOptions
+from hyperrefine.formats.coding import Coding, recorded_means
+from hyperrefine.formats.reading import NO_WEIGHTS, Model, ReadOptions, Request
+from hyperrefine.formats.shard_names import ALL_SPLITS, splits_of
 from hyperrefine.formats.source import Source
 from hyperrefine.model.result import Pairs, Result
 
@@ -21,14 +23,35 @@ def model_of(earlier: Result | Pairs | None) -> Model | None:
 
     return Model(
         width,
-        stated("feature_names", list) and list(map(str, record["feature_names"])),
+        Coding.recorded_in(record),
         earlier.classes if isinstance(earlier, Pairs) else earlier.labels or (),
         ReadOptions().completed_by(stated("options", dict) or {}),
-        stated("label_column", str),
+        # Release 0.1.0 has the label column only in found_in.
+        stated("label_column", str) or (stated("found_in", str) or "").partition("labels in column ")[2] or None,
         stated("columns", int),
         stated("index_base", int) if record.get("index_base") in (0, 1) else None,
         "fingerprint" in record,
+        record,
+        recorded_means(record),
+        stated("missing", str),
+        bool(record.get("weighted")),
     )
+
+
+def bound_to(source: Source, request: Request) -> Request:
+    """The request with its model as that applies to this file."""
+    if (model := request.model) is None:
+        return request
+    is_own = model.record.get("fingerprint") is not None and source.fingerprint == model.record["fingerprint"]
+    if (
+        is_own and not request.options.split and source.shards and len(splits_of(source.shards)) > 1
+    ):  # release 0.2.0 joined them
+        request = request._replace(options=request.options._replace(split=ALL_SPLITS))
+    then, now = (options._replace(labels=None, split=None) for options in (model.options, request.options))
+    if request.starting and not (is_own and then == now):  # a start must not change the problem
+        model = model._replace(coding=None, means=None, missing=None, label_column=None, columns=None, classes=())
+        return request._replace(model=model)
+    return request._replace(model=model._replace(is_own=is_own))
 
 
 def reading_again(given: ReadOptions, record: Mapping[str, Any], *, predicting: bool) -> ReadOptions:

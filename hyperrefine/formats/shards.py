@@ -9,39 +9,53 @@ from numpy.typing import NDArray
 from hyperrefine.errors import InputError, NoRowsError
 from hyperrefine.formats.in_place import InPlace
 from hyperrefine.formats.readers import read_content, read_labels
-from hyperrefine.formats.reading import Content, Request
+from hyperrefine.formats.reading import Content, GivenLabels, Request
 from hyperrefine.formats.shard_names import check_complete, choose_split, numbering_gaps
 from hyperrefine.formats.source import Source
+from hyperrefine.formats.tables.table import Table, in_blocks, joined_blocks
 from hyperrefine.model.labels import as_labels, listing
-from hyperrefine.rows.block import Held
 
 
-def read_shards(shards: list[Source], request: Request) -> tuple[Content, list[int]]:
+def read_shards(shards: list[Source], request: Request) -> tuple[Content | Table, list[int]]:
     """Their rows in order, and how many each gives. A shard of another split gives none."""
-    split, chosen = request.options.split, choose_split(shards, request.options.split)
-    if chosen is None:
-        split, chosen = None, shards
+    if (chosen := choose_split(shards, request.options.split)) is None:
+        chosen = shards
     else:
         request = request._replace(options=request.options._replace(split=None))
     check_complete(chosen)
-    notes, request = numbering_gaps(chosen), _without_partitions(chosen, request)._replace(is_shard=True)
-    contents: dict[Source, Content] = {}
+    notes, request = numbering_gaps(chosen), request._replace(is_shard=True)
+    tables, contents = dict[Source, Table](), dict[Source, Content]()
     for shard in chosen:
         try:
-            content = read_content(shard, request)
+            if isinstance(found := read_content(shard, request), Table):
+                tables[shard] = found
+                continue
             with shard.naming():
-                contents[shard] = content = content._replace(X=in_blocks(content.X, request))
-                _check_alike(content, *next(iter(contents.items())))
+                contents[shard] = found = found._replace(X=as_blocks(found.X, request))
+                _check_alike(found, *next(iter(contents.items())))
         except NoRowsError:
             notes.append(f"Left out {shard.name}, which has no rows.")
-    if not contents:
+    if not contents and not tables:
         raise InputError(f"{chosen[0].name} has no rows, and nor has any other shard")
+    if contents and tables:
+        raise InputError(f"{next(iter(tables)).name} holds a table, but {next(iter(contents)).name} holds arrays")
+    counts = {shard: table.count for shard, table in tables.items()} | {s: c.X.shape[0] for s, c in contents.items()}
+    whole: Content | Table
+    if tables:
+        from hyperrefine.formats.tables.joined import Joined
+
+        whole = Joined({shard.name: table for shard, table in tables.items()}, request.scanning.block_bytes)
+        whole.notes += tuple(notes)
+    else:
+        whole = _joined_arrays(contents, notes)
+    return whole, [counts.get(shard, 0) for shard in shards]
+
+
+def _joined_arrays(contents: dict[Source, Content], notes: list[str]) -> Content:
     filled, parts = list(contents), list(contents.values())
     first, counts = parts[0], [part.X.shape[0] for part in parts]
-    blocks = [block for part in parts for block in part.X.blocks]
     whole = first._replace(
-        X=InPlace(blocks, (sum(counts), first.X.shape[1]), np.result_type(*(part.X.dtype for part in parts))),
-        source=first.source if split is None else f"split {split}, {first.source}",
+        X=joined_blocks([part.X for part in parts]),
         notes=(*dict.fromkeys(note for part in parts for note in part.notes), *notes),
         linked=tuple(path for part in parts for path in part.linked),
     )
@@ -50,28 +64,32 @@ def read_shards(shards: list[Source], request: Request) -> tuple[Content, list[i
     if first.weights is not None:
         weights = [part.weights.ravel() for part in parts if part.weights is not None]
         whole = whole._replace(weights=_joined(filled, weights, counts, "weights"))
-    return whole, [contents[shard].X.shape[0] if shard in contents else 0 for shard in shards]
+    return whole
 
 
-def read_label_shards(shards: list[Source], encoding: str | None, counts: list[int]) -> NDArray[Any]:
+def read_label_shards(shards: list[Source], request: Request, counts: list[int]) -> GivenLabels:
     """One file of labels for each shard of features."""
     if len(shards) != len(counts):
         raise InputError(f"there are {len(counts)} files of features but {len(shards)} of labels")
     shards, counts = [shard for shard, count in zip(shards, counts, strict=True) if count], list(filter(None, counts))
-    return _joined_labels(shards, [read_labels(s, encoding, n) for s, n in zip(shards, counts, strict=True)], counts)
+    parts = [read_labels(shard, request, count) for shard, count in zip(shards, counts, strict=True)]
+    return GivenLabels(
+        _joined_labels(shards, [part.values for part in parts], counts),
+        [key for part in parts for key in part.keys or ()] if all(part.keys for part in parts) else None,
+        parts[0].key_name,
+        tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+    )
 
 
-def in_blocks(X: Any, request: Request) -> InPlace:
-    if isinstance(X, InPlace):
-        return X
-    if not isinstance(X, np.ndarray):
+def as_blocks(X: Any, request: Request) -> InPlace:
+    if not isinstance(X, InPlace | np.ndarray):
         raise InputError(
             "sparse data is read from one file and scanned on one machine, so it takes no shards or --scheduler"
         )
-    return InPlace.cut(X.shape, X.dtype, request.scanning.block_bytes, lambda rows: Held(X[rows]))
+    return in_blocks(X, request.scanning.block_bytes)
 
 
-def _without_partitions(shards: list[Source], request: Request) -> Request:
+def without_partitions(shards: list[Source], request: Request) -> Request:
     """Folders named column=value hold a column that is in none of the files, so the user must leave it out."""
     folders = {part for shard in shards if shard.path for part in shard.path.parts[:-1] if "=" in part}
     values = Counter(part.partition("=")[0] for part in folders)

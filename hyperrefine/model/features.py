@@ -13,7 +13,7 @@ from hyperrefine.rows import Rows, blocks
 from hyperrefine.rows.dense import DenseRows
 from hyperrefine.rows.sparse import SparseRows
 
-# An array, nested lists, a pandas frame, a SciPy sparse matrix or a Dask array
+# An array, nested lists, a pandas or Polars frame, a SciPy sparse matrix or a Dask array
 Features = Any
 
 # Beyond this or its reciprocal, sums of entries or the entries of w fall out of float64's range.
@@ -37,7 +37,13 @@ def as_rows(X: Features) -> Rows:
     if hasattr(type(X), "tocsr"):
         return _sparse_rows(X)
     refuse_masked(X, "features")
-    return DenseRows(_as_matrix(X))
+    return DenseRows(as_matrix(X))
+
+
+def is_frame(X: Features) -> bool:
+    """Whether X is a pandas or Polars frame, which is told without importing either."""
+    kinds = type(X).__mro__
+    return any(kind.__name__ == "DataFrame" and kind.__module__.startswith(("pandas", "polars")) for kind in kinds)
 
 
 def feature_names(X: Features) -> list[str] | None:
@@ -72,7 +78,7 @@ def check_form(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
         raise InputError(f"there are {width:,} features, and the most that w may have is {MOST_FEATURES:,}")
 
 
-def _as_matrix(X: Features) -> NDArray[Any]:
+def as_matrix(X: Features) -> NDArray[Any]:
     try:
         matrix = np.asarray(X)
         if matrix.dtype.kind == "O":

@@ -1,6 +1,7 @@
 """From the user's labels to two classes."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from hyperrefine.numerics.arithmetic import Mask
 Label = bool | int | float | str
 
 LISTED = 12  # names that a message spells out
+FIRST_COMBINING = 0x300  # text whose characters all come before this one has a single Unicode form
 
 
 class Labels(NamedTuple):
@@ -24,6 +26,7 @@ class Labels(NamedTuple):
 
 def as_labels(y: ArrayLike) -> NDArray[Any]:
     """A vector of booleans, finite numbers or strings, from a vector, a column or one-hot rows."""
+    y = computed(y)
     refuse_masked(y, "labels")
     try:
         labels = np.asarray(y)
@@ -44,7 +47,21 @@ def as_labels(y: ArrayLike) -> NDArray[Any]:
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         row = int(np.isfinite(labels).argmin())
         raise InputError(f"the label of row {row} (counting from 0) is {labels[row]}")
-    return labels
+    return _in_one_form(labels) if labels.dtype.kind == "U" else labels
+
+
+def computed(array: ArrayLike) -> ArrayLike:
+    """A Dask array as the array that it stands for, since `np.asarray` would drop its mask."""
+    return array.compute() if hasattr(type(array), "to_delayed") else array  # type: ignore[union-attr]
+
+
+def _in_one_form(labels: NDArray[Any]) -> NDArray[Any]:
+    """Unicode can write a word such as café in several ways. They are one label, spelt as it first is."""
+    if not labels.size or np.ascontiguousarray(labels).view(np.uint32).max(initial=0) < FIRST_COMBINING:
+        return labels
+    words, first = labels.tolist(), dict[str, str]()
+    spelling = {word: first.setdefault(unicodedata.normalize("NFC", word), word) for word in dict.fromkeys(words)}
+    return labels if len(first) == len(spelling) else np.array([spelling[word] for word in words])
 
 
 def labels_for(y: ArrayLike, count: int) -> NDArray[Any]:
@@ -55,6 +72,7 @@ def labels_for(y: ArrayLike, count: int) -> NDArray[Any]:
 
 
 def refuse_masked(array: ArrayLike, name: str) -> None:
+    array = computed(array)
     if hasattr(array, "mask") and isinstance(array, np.ma.MaskedArray) and np.any(array.mask):
         raise InputError(f"the {name} have masked entries; fill them in or leave those rows out")
 
@@ -76,13 +94,13 @@ def choose_classes(labels: NDArray[Any], wanted: Sequence[Label | None] | None, 
     differs = labels != labels[0]
     first, second = plain_label(labels[0]), plain_label(labels[differs.argmax()])
     if first == second and lone:
-        return Labels(first, None) if _rank(first)[0] <= 0 else Labels(None, first)
+        return Labels(first, None) if label_order(first)[0] <= 0 else Labels(None, first)
     if first == second:
         raise InputError(f"only one class is present: every row has the label {first!r}")
     if (differs & (labels != second)).any():
         cause = f"there are more than two labels ({_distinct(labels)}); choose two with"
         raise OptionError(cause, flag="--classes NEG POS", keyword="classes=(negative, positive)")
-    return Labels(*sorted((first, second), key=_rank))
+    return Labels(*sorted((first, second), key=label_order))
 
 
 def membership(labels: NDArray[Any], chosen: Labels) -> tuple[Mask, Mask]:
@@ -97,7 +115,7 @@ def membership(labels: NDArray[Any], chosen: Labels) -> tuple[Mask, Mask]:
 
 def all_classes(labels: NDArray[Any]) -> list[Label]:
     """From the least to the greatest."""
-    return sorted(map(plain_label, np.unique(labels)), key=_rank)
+    return sorted(map(plain_label, np.unique(labels)), key=label_order)
 
 
 def recognise(labels: NDArray[Any], earlier: Labels | None) -> Labels | None:
@@ -113,7 +131,7 @@ def require_label(labels: NDArray[Any], wanted: Label) -> Label:
 
 
 def find_label(labels: NDArray[Any], wanted: Label) -> Label | None:
-    """The label that `wanted` names, where the text "+1" names the number 1."""
+    """The label that `wanted` names, where the text "+1" names the number 1, and 7 names "007" if nothing else."""
     target: Label | None = wanted
     if labels.dtype.kind == "U":
         target = str(wanted)
@@ -122,7 +140,16 @@ def find_label(labels: NDArray[Any], wanted: Label) -> Label | None:
     if target is None:
         return None
     matches = labels == target
-    return plain_label(labels[matches.argmax()]) if matches.any() else None
+    if matches.any():
+        return plain_label(labels[matches.argmax()])
+    if labels.dtype.kind != "U":
+        return None
+    alike = [label for label in set(labels.tolist()) if _value(label) == _value(str(wanted))]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _value(text: str) -> int | float | str:
+    return unicodedata.normalize("NFC", text) if (number := _parse_number(text)) is None else number
 
 
 def _parse_number(text: str) -> int | float | None:
@@ -149,7 +176,7 @@ def _distinct(labels: NDArray[Any]) -> str:
     return listing([repr(plain_label(label)) for label in np.unique(labels)])
 
 
-def _rank(label: Label) -> tuple[float, str]:
+def label_order(label: Label) -> tuple[float, str]:
     """Numbers compare as numbers, even when they are stored as text."""
     number = _parse_number(label) if isinstance(label, str) else label
     return (math.inf if number is None or number != number else number, str(label))

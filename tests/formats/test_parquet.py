@@ -47,8 +47,9 @@ def test_a_frames_index_is_no_feature(run, name):
         ([*ROWS[:5], None, *ROWS[6:]], ["row 5", "missing"]),
         ([*ROWS[:5], [1.0, None], *ROWS[6:]], ["row 5", "missing"]),
         ([*A[:5], None, *A[6:]], ["row 5", "missing"]),
-        ([*A[:5], float("nan"), *A[6:]], ["row 5", "nan"]),
-        (WORDS, ["column x", "--drop"]),
+        ([*A[:5], float("nan"), *A[6:]], ["row 5", "missing"]),
+        ([*map(str, A[:5]), "oops", "7", "5"], ["row 5", "column x", "oops", "--drop x"]),
+        ([{"path": "a"}] * 8, ["column x", "struct", "--drop x"]),
     ],
 )
 def test_a_fault_is_named_with_its_place(run, column, words):
@@ -63,7 +64,7 @@ def test_a_file_cut_short(run):
 
 def test_the_missing_extra_is_named(run, monkeypatch):
     pq.write_table(pa.table(TABLES["plain"]), "data.parquet")
-    monkeypatch.delitem(sys.modules, "hyperrefine.formats.parquet", raising=False)
+    monkeypatch.delitem(sys.modules, "hyperrefine.formats.tables.parquet", raising=False)
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     assert run("refine", "data.parquet").refused('pip install ".[parquet]"')
 

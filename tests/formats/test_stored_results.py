@@ -61,7 +61,7 @@ def test_it_predicts_and_restarts_on_a_moved_copy_of_its_data(run, restored, nam
     data = data.rename(data.with_stem("moved"))
     predicted = run("predict", data, "old.json")
     assert predicted.code == 0, predicted.err
-    assert len(predicted.out.splitlines()) == old["data"]["shape"][0]
+    assert len([line for line in predicted.out.splitlines() if line != "NA"]) == old["data"]["shape"][0]
     if "C" not in old:
         assert "accuracy 1.0000" in predicted.err
     again = run("pairs" if "pairs" in old else "refine", data, "--init", "old.json")

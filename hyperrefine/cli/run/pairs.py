@@ -10,6 +10,7 @@ from typing import NoReturn
 import typer
 
 from hyperrefine.api.classes import ClassData, filled
+from hyperrefine.api.frames import prepared
 from hyperrefine.cli import messages, outputs
 from hyperrefine.cli.inputs import Opened, check_streams, opening, read_result
 from hyperrefine.cli.matrix import show_matrix
@@ -41,7 +42,7 @@ def run_pairs(
         raise InputError("the start of pairs must be the output of pairs")
     if among:
         shared = shared._replace(reading=shared.reading._replace(classes=among))
-    with opening(Source(data), shared, earlier, quiet=quiet) as opened:
+    with opening(Source(data), shared, earlier, quiet=quiet, starting=True) as opened:
         dataset = opened.dataset
         outputs.protect(output, *dataset.other_files)
         introduce(opened, None, quiet)
@@ -52,7 +53,7 @@ def run_pairs(
         @cache
         def empty_model() -> Pairs:
             assert dataset.y is not None
-            classes = ClassData(dataset.rows, dataset.y, dataset.weights)
+            classes = ClassData(prepared(dataset.rows, sample_weight=dataset.weights), dataset.y)
             return classes.empty_model(dataset.options.classes, is_against_rest, opened.formulation)
 
         def on_result(result: Result, done: int, total: int) -> None:

@@ -30,12 +30,13 @@ def run_predict(data: str, result: str, shared: Shared, *, kind: str, output: Pa
         outputs.protect(output, *dataset.other_files)
         introduce(opened, None, quiet)
         model, rows, truth = _for_data(model, dataset), dataset.rows, dataset.y
+        is_empty = np.zeros(rows.shape[0], dtype=bool) if dataset.kept is None else ~dataset.kept
         with dataset.source.naming():
             if dataset.options.classes and truth is not None:
                 chosen = np.flatnonzero(np.isin(truth, [require_label(truth, c) for c in dataset.options.classes]))
                 if len(chosen) < len(truth):
                     messages.say(f"Left out {len(truth) - len(chosen):,} rows of other classes.")
-                    rows, truth = rows.select(chosen), truth[chosen]
+                    rows, truth, is_empty = rows.select(chosen), truth[chosen], is_empty[chosen]
             scores = predict(rows, model, output="scores").reshape(rows.shape[0], -1)
         dataset.check_unchanged()
     labels = labels_of(model, scores)
@@ -45,9 +46,11 @@ def run_predict(data: str, result: str, shared: Shared, *, kind: str, output: Pa
         lines = [
             ",".join(map(repr, row)) for row in (scores if kind == "scores" else distances(model, scores)).tolist()
         ]
+    for row in np.flatnonzero(is_empty):
+        lines[row] = ",".join(["NA"] * (1 if kind == "labels" else scores.shape[1]))
     outputs.write("\n".join(lines) + "\n", output)
     if truth is not None and not quiet:
-        messages.say(_accuracy(model, labels, scores, truth))
+        messages.say(_accuracy(model, labels[~is_empty], scores[~is_empty], truth[~is_empty]))
 
 
 def _for_data(model: Result | Pairs, dataset: Dataset) -> Result | Pairs:

@@ -38,7 +38,7 @@ def run_solver(
     if trace and not outputs.checked(trace, data, shared.reading.labels, init, output):
         raise InputError("--trace needs a file, since standard output carries the result")
     earlier = None if init is None else as_result(read_result(Source(init), shared))
-    with opening(Source(data), shared, earlier, quiet=quiet) as opened:
+    with opening(Source(data), shared, earlier, quiet=quiet, starting=True) as opened:
         dataset, formulation = opened.dataset, opened.formulation
         for path in (output, trace):
             outputs.protect(path, *dataset.other_files)
@@ -48,13 +48,13 @@ def run_solver(
         introduce(opened, problem, quiet)
 
         saver = outputs.Saver(output, init, data, trace, *dataset.other_files)
-        latest, interrupted = Result(labels=problem.labels, formulation=formulation, data=dataset.record), False
+        latest, interrupted = Result(labels=problem.labels, formulation=formulation), False
 
         def remember(step: Progress) -> None:
             nonlocal latest
             if step.w is not None:
                 latest = replace(latest, w=step.w, b=step.b, iterations=step.iteration)
-                saver.keep(lambda: latest)
+                saver.keep(lambda: replace(latest, data=dataset.record))
 
         listeners: list[Listener] = [remember] if saver.checkpoint or shared.scheduler else []
         with (

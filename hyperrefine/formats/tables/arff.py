@@ -1,0 +1,36 @@
+"""Weka's ARFF."""
+
+import io
+import re
+from typing import IO
+
+import numpy as np
+
+from hyperrefine.errors import InputError, NoRowsError
+from hyperrefine.formats.tables.held import HeldTable
+from hyperrefine.formats.tables.table import Column, Kind, Table
+from hyperrefine.formats.text import as_text
+
+
+def read_arff(file: IO[bytes], encoding: str | None) -> Table:
+    from scipy.io import arff
+
+    with as_text(file, encoding) as text:
+        content = text.read()
+    if re.search(r"^\s*\{", content, re.MULTILINE):
+        raise InputError("it is sparse ARFF, which is not read; save it as dense ARFF or as svmlight")
+    try:
+        rows, about = arff.loadarff(io.StringIO(content))
+    except (arff.ArffError, ValueError, NotImplementedError, IndexError, StopIteration) as error:
+        raise InputError(f"it cannot be read as ARFF ({error or 'it has no @data section'})") from None
+    if not len(rows):
+        raise NoRowsError("it has no rows")
+    columns = [
+        Column(Kind.NUMBERS, rows[name])
+        if rows[name].dtype.kind == "f"
+        else Column.of_text(cell.strip("'") for cell in rows[name].astype(np.str_).tolist())
+        for name in about.names()
+    ]
+    table = HeldTable([name.strip("'\"") for name in about.names()], dict(enumerate(columns)), None)
+    table.is_text, table.categories = True, {j for j, kind in enumerate(about.types()) if kind == "nominal"}
+    return table

@@ -1,0 +1,28 @@
+"""What a column's name says of its role."""
+
+import re
+
+LABEL_NAMES = ("label", "class", "target", "labels")
+
+# What pandas, R, Polars and Spark call a saved index.
+_INDEX = re.compile(r"_?id|unnamed: 0.*|__index_level_\d+__|\.\.\.1")
+# The word ID at either end of a name: patient_id, PatientID, PassengerId, ID number.
+_ID = re.compile(r"(?i:(.*[ _.-])?(uu|gu)?id|id[ _.-].*)|.*[a-z0-9](ID|Id)|(ID|id)[A-Z][a-z].*")
+_CLASS_ID = re.compile(r"(label|class|target|category)[ _.-]?id")
+_ROW_NUMBER = re.compile(
+    r"index|idx|level_0|row[ _.]?(names?|number|num|nr)?|#|no\.?|nr\.?|(.*[ _.])?identifier"
+    r"|(patient|subject|sample|case|record|serial|customer|user|participant|row)[ _.]?(id|no\.?|nr|(code )?number)"
+)
+
+
+def names_index(name: str) -> bool:
+    return _INDEX.fullmatch(name.lower()) is not None
+
+
+def names_id(name: str) -> bool:
+    return _ID.fullmatch(name) is not None and not _CLASS_ID.fullmatch(name.lower())
+
+
+def may_name_row_number(name: str) -> bool:
+    """Whether the name is one for row numbers that a measurement could have too."""
+    return _ROW_NUMBER.fullmatch(name.lower()) is not None
