@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from hyperrefine.errors import InputError
 from hyperrefine.formats.coding import Coding
 from hyperrefine.formats.in_place import InPlace, Stamp
+from hyperrefine.formats.pairing import by_position, labelled_content
 from hyperrefine.formats.readers import read_content, read_labels
-from hyperrefine.formats.reading import Content, GivenLabels, Identifier, ReadOptions, Request
+from hyperrefine.formats.reading import Content, Identifier, ReadOptions, Request
 from hyperrefine.formats.recorded import bound_to
 from hyperrefine.formats.shard_names import choose_split
 from hyperrefine.formats.shards import as_blocks, read_label_shards, read_shards, without_partitions
@@ -100,10 +101,10 @@ def load_dataset(source: Source, request: Request) -> Dataset:
         about_labels = {"labels_fingerprint": labels.fingerprint}
         options = options._replace(labels=labels.location or "-")
     with source.naming():
-        content = _table_content(found, request, given, about_labels) if isinstance(found, Table) else found
+        content = labelled_content(found, request, given, about_labels) if isinstance(found, Table) else found
         rows, y, notes = _rows(content, request), content.y, content.notes
         if given and not isinstance(found, Table):
-            y, notes = _by_position(given, options, *rows.shape), (*notes, *given.notes)
+            y, notes = by_position(given, options, *rows.shape), (*notes, *given.notes)
         if y is None and not request.predicting:
             raise InputError("it holds no labels; give them with --labels FILE")
         y = None if y is None else labels_for(y, rows.shape[0])
@@ -150,45 +151,6 @@ def load_dataset(source: Source, request: Request) -> Dataset:
         content.kept,
         not request.predicting,
     )
-
-
-def _table_content(table: Table, request: Request, given: GivenLabels | None, about_labels: dict[str, str]) -> Content:
-    from hyperrefine.formats.tables.content import table_content
-
-    if given is None:
-        return table_content(table, request)
-    from hyperrefine.formats.tables.label_file import paired
-
-    # Release 0.2.0 paired all labels by position, and its results are for the rows as they were paired then.
-    then = request.model.record if request.model and request.model.is_own else {}
-    is_by_position = about_labels.items() <= then.items() and "labels_key" not in then
-    try:
-        pairing = None if is_by_position else paired(given, table)
-    except InputError as error:
-        raise InputError(f"{error}{_transpose_hint(len(given.values), table.width, request.options)}") from None
-    if pairing is None:
-        content = table_content(table, request, _by_position(given, request.options, table.count, table.width))
-        notes = ["The labels were paired with the rows by position, not by their keys."] * bool(given.keys)
-    else:
-        order, key = pairing
-        content = table_content(table, request, given.values[order], key=key)
-        content = content._replace(record={**content.record, "labels_key": table.key(key)})
-        spare = len(given.values) - len(set(order.tolist()))
-        notes = [f"Left out {spare:,} of the labels, whose keys are in no row."] * bool(spare)
-    return content._replace(notes=(*content.notes, *given.notes, *notes))
-
-
-def _by_position(given: GivenLabels, options: ReadOptions, count: int, width: int) -> NDArray[Any]:
-    if len(given.values) != count:
-        cause = f"it has {count:,} rows, but {Source(options.labels or '-').name} has {len(given.values):,} labels"
-        raise InputError(cause + _transpose_hint(len(given.values), width, options))
-    return given.values
-
-
-def _transpose_hint(labels: int, width: int, options: ReadOptions) -> str:
-    """The columns may include one of names, and the labels a heading."""
-    fits = abs(labels - width) <= 1 and not options.transpose
-    return "; there is a label for each column, so if the samples are the columns, add --transpose" * fits
 
 
 def _check_options(options: ReadOptions) -> None:

@@ -1,9 +1,14 @@
+import csv
 import gzip
+import io
 import re
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +17,7 @@ from hyperrefine import InputError
 from hyperrefine.formats.dataset import load_dataset
 from hyperrefine.formats.reading import ReadOptions, Request
 from hyperrefine.formats.source import Source
+from tests.conftest import SAMPLES
 
 CLEAN = "width,depth,label\n0.5,-2.25,0\n1.5,4,0\n-2,3.125,0\n4,1.5,1\n6.75,5,1\n7,-2,1\n"
 ROWS = [[0.5, -2.25], [1.5, 4], [-2, 3.125], [4, 1.5], [6.75, 5], [7, -2]]
@@ -25,7 +31,7 @@ def read(tmp_path_factory):
     def read(content, **options):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         dataset = load_dataset(Source(str(path)), Request(ReadOptions(**options)))
-        return SimpleNamespace(problem=dataset.problem(), notes=dataset.notes, record=dataset.record)
+        return SimpleNamespace(problem=dataset.problem(), notes=dataset.notes, record=dataset.record, y=dataset.y)
 
     return read
 
@@ -72,6 +78,13 @@ FORMS = {
     "id column": each_line(lambda i, line: f"{f'r{i}' if i else 'ID'},{line}"),
     "unnamed counter": each_line(lambda i, line: f"{i},{line}", BODY),
     "a column of remarks": each_line(lambda i, line: f"{line},{f'seen on day {i}' if i else 'note'}"),
+    "line break in a name": CLEAN.replace("depth", '"depth\n(cm)"'),
+    "a name left empty": CLEAN.replace("depth", ""),
+    "separator named above": "sep=;\n" + CLEAN.replace(",", ";"),
+    "comment with a quote and commas": CLEAN.replace("\n4,", '\n# next, "the rest, in order\n4,'),
+    "rows that start with #": each_line(lambda i, line: f"{f'# {i}' if i else 'tag'},{line}"),
+    "remarks with other separators": each_line(lambda i, line: f"{line},{f'1;2|{i} 4 5' if i else 'note'}"),
+    "remarks in a few rows": CLEAN.replace("label\n", "label,note\n").replace("5,1\n7", "5,1,late\n7"),
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -105,6 +118,13 @@ FAULTS = {
     "decimal commas between commas": ("a,b,label\n1,5,2,5,0\n3,5,4,5,1\n", "names 3 columns, but the rows have 5"),
     "two possible labels": ("a,b,c\n0,5,0\n1,6,0\n0,7,1\n1,8,1\n", "column a or column c .* --label"),
     "three classes": (CLEAN + "9,9,2\n", r"\(0, 1, 2\); choose two with --classes"),
+    "years as names": (
+        "land,2019,2020,2021,kind\n" + "".join(f"l{k},1,{k},3,{'ab'[k % 2]}\n" for k in range(9)),
+        "--header",
+    ),
+    "open quote at the end": (CLEAN.replace("7,-2,1", '7,-2,"1'), "not closed"),
+    "thousands marks": ('a,label\n950,0\n"1,250,000",1\n"2,000,100",1\n', "line 3, column a"),
+    "words in unclear cells": ("a;b,kind\nx;y,p\nx;z,q\n", "--separator"),
     "row or header": ("0,1,2\n" + BODY, "--header or --no-header"),
     "other encoding": (CLEAN.replace("width", "Größe").encode("cp1252"), "--encoding"),
     "damaged gzip": (gzip.compress(CLEAN.encode())[:-20], "cut short"),
@@ -157,3 +177,94 @@ def test_floats_arrive_exactly(read, values, separator):
     rows = np.reshape(values, (4, 2)).tolist()
     lines = [["a", "b", "class"], *([*map(repr, row), str(i % 2)] for i, row in enumerate(rows))]
     assert rows_of(read("\n".join(map(separator.join, lines)))) == rows
+
+
+def test_what_is_skipped_is_counted(read):
+    notes = " ".join(read("Survey\n" + CLEAN.replace("\n4,", "\n\n,,\n,,\n# more\n4,") + ",,\n").notes)
+    for words in ("1 title", "1 blank line", "2 rows of empty cells", "1 comment line", "1 row of empty cells below"):
+        assert words in notes
+
+
+def test_any_separator_can_be_named(read):
+    assert rows_of(read(CLEAN.replace(",", ":"), separator=":")) == ROWS
+
+
+@pytest.mark.parametrize("cell", ["oops", "1_0", "inf", "None", ""])
+def test_a_cell_far_below_the_first_rows_is_judged_too(read, cell):
+    content = CLEAN + BODY * 40 + f"{cell},1,1\n"
+    with pytest.raises(InputError, match="line 248, column width"):
+        read(content)
+
+
+def test_a_wide_table(read):
+    X = np.random.default_rng(0).integers(-(10**6), 10**6, (8, 20_000)) / 16
+    lines = [
+        [*(f"gene{j}" for j in range(X.shape[1])), "kind"],
+        *([*row, "ab"[k % 2]] for k, row in enumerate(X.tolist())),
+    ]
+    assert rows_of(read("\n".join(",".join(map(str, line)) for line in lines))) == X.tolist()
+
+
+def test_a_small_table_loads_no_slow_library():
+    command = [sys.executable, "-X", "importtime", "-m", "hyperrefine", "predict", SAMPLES / "seedlings.csv"]
+    solve = [*command[:5], "refine", command[-1], "-C", "1", "--missing", "mean"]
+    solved = subprocess.run(solve, capture_output=True, text=True, check=True)
+    log = (
+        solved.stderr + subprocess.run(command, input=solved.stdout, capture_output=True, text=True, check=True).stderr
+    )
+    loaded = set(re.findall(r"\| +(\w+)$", log, re.MULTILINE))
+    assert "numpy" in loaded
+    assert not loaded & {"pandas", "pyarrow", "polars", "sklearn", "python_calamine"}
+
+
+# Words that hold separators, quotes, line breaks and comment marks.
+AWKWARD = st.builds(
+    "{}{}x{}".format,
+    st.sampled_from(["", "#", "# ", '"', "'", "é", "%", "-", "1 ", "2;"]),
+    st.text(',;\t|"\n \\#5.a', max_size=4).filter(lambda text: text[:1] not in (" ", "\t", "\n")),
+    st.sampled_from(["", '"', ",", ";", " y", "\n3"]),
+)
+
+
+@st.composite
+def tables(draw):
+    count, words = draw(st.integers(4, 7)), st.lists(AWKWARD, min_size=2, max_size=2, unique=True)
+    kinds = {
+        "number": lambda: draw(
+            st.lists(st.floats(-1e9, 1e9).map(lambda x: x + 0.0625), min_size=count, max_size=count)
+        ),
+        "flag": lambda: draw(st.lists(st.booleans(), min_size=count, max_size=count)),
+        "word": lambda: (draw(words) * count)[:count],
+    }
+    chosen = draw(st.lists(st.sampled_from(sorted(kinds)), min_size=1, max_size=4))
+    columns = [(draw(AWKWARD).removeprefix("# ") + str(j), kinds[kind]()) for j, kind in enumerate(chosen)]
+    columns.insert(draw(st.integers(0, len(columns))), ("label", kinds["word"]()))
+    return pd.DataFrame(dict(columns))
+
+
+def written_by_csv(frame, dialect):
+    text = io.StringIO()
+    csv.writer(text, dialect).writerows([frame.columns, *frame.astype(object).to_numpy().tolist()])
+    return text.getvalue()
+
+
+WRITERS = [
+    *(lambda frame, dialect=dialect: written_by_csv(frame, dialect) for dialect in ("excel", "excel-tab", "unix")),
+    lambda frame: frame.to_csv(),
+    lambda frame: frame.to_csv(index=False, sep="|"),
+    lambda frame: frame.to_csv(index=False, sep=";", decimal=","),
+    lambda frame: frame.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC),
+]
+
+
+@given(frame=tables(), write=st.sampled_from(WRITERS))
+def test_a_table_with_awkward_cells_reads_back_exactly(read, frame, write):
+    dataset = read(write(frame))
+    parts = [
+        column if column.dtype.kind in "fb" else pd.get_dummies(column, prefix=name, prefix_sep="=")
+        for name, column in frame.drop(columns="label").items()
+    ]
+    expected = pd.concat(parts, axis=1)
+    assert dataset.record["feature_names"] == list(expected.columns)
+    assert rows_of(dataset) == expected.to_numpy(float).tolist()
+    assert dataset.y.tolist() == frame["label"].tolist()

@@ -19,6 +19,9 @@ def read_arff(file: IO[bytes], encoding: str | None) -> Table:
         content = text.read()
     if re.search(r"^\s*\{", content, re.MULTILINE):
         raise InputError("it is sparse ARFF, which is not read; save it as dense ARFF or as svmlight")
+    # SciPy takes Weka's single quotes for quotes only if the first row has some.
+    head, *data = re.split(r"(?im)^(?=@data)", content, maxsplit=1)
+    content = head + "".join(part if '"' in part else part.replace("'", '"') for part in data)
     try:
         rows, about = arff.loadarff(io.StringIO(content))
     except (arff.ArffError, ValueError, NotImplementedError, IndexError, StopIteration) as error:

@@ -10,6 +10,8 @@ from hyperrefine.formats.tables.table import Column, Fault, Kind
 from hyperrefine.numerics.arithmetic import Floats, Mask
 
 BOOLEANS = {"false": False, "true": True}
+# So few levels may be categories even in a table that has hardly more rows.
+FEW_LEVELS = 10
 
 _NUMBER = re.compile(r"[-+−]?([0-9]+([.,][0-9]+|\.)?|[.,][0-9]+)([eE][-+−]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
@@ -87,7 +89,7 @@ def is_mostly_distinct(text: Column) -> bool:
     """Whether text holds names or prose. As categories, they would let a hyperplane separate any labels."""
     counts = np.bincount(text.values[text.values >= 0])
     cells, levels = counts.sum(), np.count_nonzero(counts)
-    return bool(2 * (counts == 1).sum() > cells or (2 * levels > cells and levels > 10))
+    return bool(2 * (counts == 1).sum() > cells or (2 * levels > cells and levels > FEW_LEVELS))
 
 
 def typed(column: Column, is_decimal: IsDecimal = ".".__eq__) -> Column:
@@ -99,8 +101,9 @@ def typed(column: Column, is_decimal: IsDecimal = ".".__eq__) -> Column:
     others = [level for level in text.levels if not is_number(level) and not is_missing_number(level)]
     if not others and (numbers or not text.levels):
         return _numbers(text, numbers, is_decimal)
-    if others and not numbers and all(level.lower() in BOOLEANS for level in others):
-        values = np.array([*(BOOLEANS.get(level.lower(), np.nan) for level in text.levels), np.nan])
+    if others and set(numbers) <= {"0", "1"} and all(level.lower() in BOOLEANS for level in others):
+        value = BOOLEANS | {"0": False, "1": True}
+        values = np.array([*(value.get(level.lower(), np.nan) for level in text.levels), np.nan])
         return Column(Kind.NUMBERS, values[text.values])
     if others and _SPARK_VECTOR.fullmatch(others[0]):
         return text._replace(fault=SPARK_FAULT)
@@ -115,7 +118,7 @@ def _is_meant_as_numbers(text: Column, numbers: list[str], others: list[str]) ->
     words = [level for level in others if not _FORMATTED.fullmatch(level)]
     with_units = [level for level in words if _WITH_UNIT.fullmatch(level)]
     # A few levels such as 1st and 2nd are categories. Many, or ones with fractions, are measurements.
-    if len(with_units) > 10 or any("." in level for level in with_units):
+    if len(with_units) > FEW_LEVELS or any("." in level for level in with_units):
         words = sorted(set(words) - set(with_units))
     share = _holding(text, words).sum() / (text.values >= 0).sum()
     # Codes such as ticket numbers are often digits alone, but a good share of them have letters as well.

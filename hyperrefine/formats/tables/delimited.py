@@ -8,15 +8,16 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from hyperrefine.errors import InputError
 from hyperrefine.formats.files import explaining
 from hyperrefine.formats.reading import Request
-from hyperrefine.formats.tables.cells import is_number
+from hyperrefine.formats.tables.cells import is_number, is_value
 from hyperrefine.formats.tables.layout import END_COLUMNS, HEAD_RECORDS, SAMPLE_RECORDS, Layout, Record, usual_length
+from hyperrefine.formats.tables.names import LABEL_NAMES
 from hyperrefine.formats.tables.records import Cells, RecordTable, new_positions
 from hyperrefine.formats.tables.table import Column, Kind
 from hyperrefine.formats.text import as_text
@@ -26,6 +27,7 @@ SEPARATORS = ("\t", ";", ",", "|", SPACES)  # on a tie the first wins
 _SPELT_OUT = {"\\t": "\t", "tab": "\t", "space": SPACES}
 # The separator is judged on about this many characters.
 HEAD_CHARACTERS = 2**16
+MOSTLY = 0.8
 
 
 class DelimitedTable(RecordTable):
@@ -95,7 +97,7 @@ def split_records(lines: Iterable[str], separator: str, *, checking: bool = True
         for line in lines:
             if separator == SPACES:
                 line = line.replace("\t", " ").strip(" \n") + "\n"
-            if not taken and line.lstrip().startswith("#") and line.count('"') % 2 and _is_prose(line, separator):
+            if not taken and "#" in line and _is_prose(line, separator):
                 line = line.replace('"', "'")
             taken.append(line)
             yield line
@@ -118,44 +120,74 @@ def find_separator(lines: Iterable[str], choices: Sequence[str] = SEPARATORS) ->
             break
     present = [mark for mark in choices if any(mark in line or (mark == SPACES and "\t" in line) for line in head)]
     merits = {mark: merit for mark in present if (merit := _merit(head, mark))}
+    tabs = merits.get("\t")
+    if tabs and tabs.is_even and SPACES in merits and (tabs.names_label or merits[SPACES].value_share < MOSTLY):
+        del merits[SPACES]  # between regular tabs, the spaces are within the cells unless they part numbers
     best = [mark for mark, merit in merits.items() if merit == max(merits.values())]
-    if len(tied := [mark for mark in best if mark != SPACES]) > 1 and not merits[tied[0]][1]:
+    if len(tied := [mark for mark in best if mark != SPACES]) > 1 and not merits[tied[0]].is_clean:
         raise InputError(f"its cells could be separated by {tied[0]!r} or by {tied[1]!r}; choose with --separator")
     return best[0] if best else "\t"
 
 
-def _merit(head: list[str], separator: str) -> tuple[bool, bool, int, float] | None:
-    """How well a separator splits these lines, or None if it leaves most of them whole."""
+class _Merit(NamedTuple):
+    """How well a separator splits the first lines, with the weightiest sign first."""
+
+    names_label: bool  # a full row has a cell such as "label"
+    has_values: bool
+    is_well_quoted: bool
+    is_even: bool
+    is_clean: bool  # most rows have no other separator left in their cells
+    even_share: float
+    value_share: float
+
+
+def _merit(head: list[str], separator: str) -> _Merit | None:
+    """None if the separator leaves most of these lines whole."""
     records = [r for r in split_records(head, separator, checking=False) if any(map(str.strip, r.cells))]
-    if len(plain := [record for record in records if not record.is_marked]) > 1:
-        records = plain
-    if not records or (length := usual_length(records[-SAMPLE_RECORDS:])) < 2:
+    plain = [record for record in records if not record.is_marked]
+    if not records or (length := usual_length((plain if len(plain) > 1 else records)[-SAMPLE_RECORDS:])) < 2:
         return None
     even = [record.cells for record in records if len(record.cells) == length]
+    even_share = len(even) / sum(len(record.cells) == length or not record.is_marked for record in records)
     rows = [[cell.strip() for cell in row[:END_COLUMNS]] for row in even[-SAMPLE_RECORDS:]]
-    words = [[cell for cell in row if not is_number(cell)] for row in rows]
-    numbers = 1 - sum(map(len, words)) / sum(map(len, rows))
-    if separator == SPACES and not numbers and len(even) < len(records):  # one column of phrases
+    words = [[cell for cell in row if not is_value(cell)] for row in rows]
+    value_share = 1 - sum(map(len, words)) / sum(map(len, rows))
+    if separator == SPACES and not value_share and even_share < 1:  # one column of phrases
         return None
     others = re.compile(f"[{re.escape(''.join(mark for mark in SEPARATORS[:-1] if mark != separator))}]")
     # A cell that holds this separator was quoted, so it may hold any other too.
-    mixed = sum(any(others.search(cell) and separator not in cell for cell in row) for row in words)
-    return numbers > 0, 2 * mixed < len(rows), len(even), numbers
+    is_clean = 2 * sum(any(others.search(cell) and separator not in cell for cell in row) for row in words) < len(rows)
+    names_label = any(cell.strip().lower() in LABEL_NAMES for cell in even[0])
+    is_even = even_share == 1 and (is_clean or separator != SPACES)
+    whole = head[: records[-1].line - 1]  # the last record may be cut short
+    is_well_quoted = _is_well_quoted(whole, separator)
+    return _Merit(names_label, value_share > 0, is_well_quoted, is_even, is_clean, even_share, value_share)
+
+
+def _is_well_quoted(lines: list[str], separator: str) -> bool:
+    """Whether each quoted cell is closed, and ends there."""
+    if not any('"' in line for line in lines):
+        return True
+    padding = re.compile(f'" +(?=[{re.escape(separator)}\\n])')
+    lines = [line.replace("\t", " ") if separator == SPACES else padding.sub('"', line) for line in lines]
+    try:
+        list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return False
+    return True
 
 
 def _is_prose(line: str, separator: str) -> bool:
-    return separator == SPACES or not any(is_number(cell.strip()) for cell in line.split(separator))
+    """Whether a line is a comment, in which a lone quote opens no cell."""
+    is_marked = line.lstrip().startswith("#")
+    return is_marked and line.count('"') % 2 == 1 and (separator == SPACES or f'{separator}"' not in line)
 
 
 def _check_quotes(lines: list[str], cells: list[str], separator: str, number: int) -> None:
     """A cell may hold line breaks, but one that takes in whole rows comes of a stray quote."""
     broken = [cell.split("\n") for cell in cells if "\n" in cell]
     inner = [line.split(separator) for parts in broken for line in parts[1:]] if separator != SPACES else []
-    has_row = any(len(row) == len(cells) > 2 and is_number(row[0]) for row in inner)
-    try:
-        unpadded = (re.sub(r'" +(?=[,;|\t\n])', '"', line) for line in lines)
-        list(csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error:
-        has_row = True
-    if has_row and broken and not any(parts[0].startswith("[") and parts[-1].endswith("]") for parts in broken):
+    has_row = any(len(row) == len(cells) > 1 and 2 * sum(map(is_number, row)) > len(row) for row in inner)
+    is_vector = any(is_value("\n".join(parts)) for parts in broken)
+    if broken and ((has_row and not is_vector) or not _is_well_quoted(lines, separator)):
         raise InputError(f"on line {number}, the quote before {broken[0][0][:40]!r} is not closed")

@@ -1,4 +1,4 @@
-"""Columns that name or number the rows. As features, they would make any data that is sorted by class separable."""
+"""Columns that are no features. One that names or numbers the rows makes any data that is sorted by class separable."""
 
 import math
 from itertools import pairwise
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hyperrefine.formats.tables.cells import FEW_LEVELS, is_mostly_distinct
 from hyperrefine.formats.tables.names import may_name_row_number, names_id, names_index
 from hyperrefine.formats.tables.table import Kind, Table
 
@@ -66,6 +67,19 @@ def suspicion(table: Table, column: int, features: list[int]) -> str | None:
         return "the row numbers in another order"
     if is_serial and values.min() >= LARGE and not _all_look_serial(table, features):
         return "large whole numbers that are all distinct"
+    return None
+
+
+def why_unusable(table: Table, column: int) -> str | None:
+    """Why a column says nothing about its rows that a model could use on others, if that is so."""
+    leading = table.leading(column)
+    if leading.kind is Kind.TEXT and not leading.fault:
+        if is_mostly_distinct(leading) and (column not in table.categories or len(leading.levels) > FEW_LEVELS):
+            return "whose text is mostly distinct"
+        if not leading.values.any() and not table.column(column).values.any():
+            return "which holds the same text in every row"
+    if leading.kind is Kind.NUMBERS and math.isnan(leading.values[0]) and leading.gaps.all():
+        return "which is empty" if table.column(column).gaps.all() else None
     return None
 
 

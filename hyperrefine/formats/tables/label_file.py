@@ -7,7 +7,7 @@ import numpy as np
 from hyperrefine.errors import InputError
 from hyperrefine.formats.reading import GivenLabels, Request
 from hyperrefine.formats.tables.cells import as_categories, as_number, is_number
-from hyperrefine.formats.tables.delimited import SEPARATORS, find_separator, split_records
+from hyperrefine.formats.tables.delimited import SEPARATORS, SPACES, find_separator, split_records
 from hyperrefine.formats.tables.held import HeldTable
 from hyperrefine.formats.tables.identifiers import counts_rows, is_named_identifier
 from hyperrefine.formats.tables.labelling import label_column
@@ -27,7 +27,7 @@ class LabelLines(HeldTable):
     def __init__(self, file: IO[bytes], encoding: str | None, rows: int) -> None:
         with as_text(file, encoding) as text:
             lines = text.readlines()
-        split = split_records(lines, find_separator(lines, SEPARATORS[:-1]))
+        split = split_records(lines, SPACES if _are_spaced_pairs(lines) else find_separator(lines, SEPARATORS[:-1]))
         if not (records := [r._replace(cells=cells) for r in split if (cells := trimmed(r.cells))]):
             raise InputError("it is empty")
         names = records.pop(0).cells if _has_heading(records, rows) else None
@@ -40,6 +40,14 @@ class LabelLines(HeldTable):
 
     def place(self, row: int) -> str:
         return f"line {self._lines[row]}"
+
+
+def _are_spaced_pairs(lines: list[str]) -> bool:
+    """Whether each line is a key, spaces and a label. A label of two words, such as New York, would repeat whole."""
+    pairs = [words for words in map(str.split, lines) if words]
+    if any(len(pair) != 2 or pair[0][-1] in SEPARATORS for pair in pairs):
+        return False
+    return len({key for key, _ in pairs}) == len(pairs) > len({label for _, label in pairs})
 
 
 def _has_heading(records: list[Record], rows: int) -> bool:
@@ -88,6 +96,7 @@ def paired(given: GivenLabels, table: Table) -> tuple[Indices, int] | None:
     is_sure = bool(columns)
     if not columns and (table.leading(0).kind is Kind.TEXT or table.names is None or counts_rows(table, 0)):
         columns = [0]
+        is_sure = table.leading(0).kind is Kind.TEXT and not set(_keys(table, 0)).isdisjoint(given.keys)
     is_default = not given.key_name and given.keys in (_counting(len(given.keys), start) for start in (0, 1))
     for column in columns:
         keys = _keys(table, column)
@@ -99,7 +108,8 @@ def paired(given: GivenLabels, table: Table) -> tuple[Indices, int] | None:
         ):  # one may have lost its zeros
             keys, positions = [str(as_number(k)) for k in keys], {str(as_number(k)): n for k, n in positions.items()}
         # Keys that may belong to another column must match one for one.
-        is_meant = bool(same) or (is_sure and not is_default) or len(set(keys)) == len(keys) == len(given.keys)
+        is_meant = bool(same) or (is_sure and (not is_default or len(keys) != len(given.keys)))
+        is_meant |= len(set(keys)) == len(keys) == len(given.keys)
         if is_meant and positions.keys() >= set(keys):
             if len(positions) < len(given.keys):
                 twice = next(key for k, key in enumerate(given.keys) if positions.get(key, k) != k)

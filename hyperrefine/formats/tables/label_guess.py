@@ -7,14 +7,17 @@ from numpy.typing import NDArray
 
 from hyperrefine.formats.reading import Request
 from hyperrefine.formats.tables.cells import is_mostly_distinct
+from hyperrefine.formats.tables.identifiers import why_unusable
 from hyperrefine.formats.tables.labelling import label_column
-from hyperrefine.formats.tables.table import LEADING_ROWS, Kind, Table
+from hyperrefine.formats.tables.table import Kind, Table
 from hyperrefine.model.labels import Label, find_label
 
 # A column of whole numbers with more values than this is not taken for the labels unless it is named so.
 MOST_CLASSES = 20
 # This many candidates are enough to ask about.
 MOST_CANDIDATES = 12
+# Most columns show in this many rows that they have too many values.
+SAMPLED_ROWS = 256
 
 
 def guess_label(table: Table, free: list[int], request: Request) -> tuple[int | None, list[int]]:
@@ -23,10 +26,10 @@ def guess_label(table: Table, free: list[int], request: Request) -> tuple[int | 
     Labels are at one end of a table with no header. Under a header they could be anywhere, so the column at an end
     is taken only if no other could hold them.
     """
-    free = [j for j in free if table.leading(j).kind is not Kind.OTHER or j not in free[:1] + free[-1:]]
+    free = [j for j in free if table.leading(j).kind is not Kind.OTHER]
     if not free:
         return None, []
-    ends = sorted({free[0], free[-1]})
+    ends = _ends(table, free)
     named = [j for j in free if table.key(j).lower() == "y" and not table.matches("x")]
     if len(free) == 1 and table.leading(free[0]).kind is not Kind.VECTORS:
         return free[0], free
@@ -47,6 +50,12 @@ def guess_label(table: Table, free: list[int], request: Request) -> tuple[int | 
     return (candidates[0] if len(candidates) == 1 and candidates[0] in ends else None), sorted(candidates)
 
 
+def _ends(table: Table, free: list[int]) -> list[int]:
+    """The first and the last column, not counting any that could be neither labels nor features."""
+    first, last = (next((j for j in side if not why_unusable(table, j)), side[0]) for side in (free, free[::-1]))
+    return sorted({first, last} | {j for j in (free[0], free[-1]) if table.leading(j).kind is Kind.TEXT})
+
+
 def known_classes(table: Table, column: int, classes: tuple[Label | None, ...]) -> int:
     """How many of these classes the column holds."""
     labels = label_column(table, column, classes).values
@@ -61,7 +70,9 @@ def _holds_only(table: Table, column: int, classes: tuple[Label | None, ...]) ->
 def _could_hold_labels(table: Table, column: int, wanted: list[str]) -> bool:
     leading, most = table.leading(column), max(table.count // 2, 2)
     if leading.kind is Kind.NUMBERS:
-        first = {value for value in leading.values[:LEADING_ROWS].tolist() if value == value}
+        first = {
+            value for value in leading.values[:: len(leading.values) // SAMPLED_ROWS + 1].tolist() if value == value
+        }
         if not _are_few(first, most if wanted else min(most, MOST_CLASSES)):
             return False
     elif leading.kind is not Kind.TEXT or (len(leading.levels) > 2 and is_mostly_distinct(leading)):

@@ -59,8 +59,10 @@ def find_layout(head: list[Record], request: Request) -> Layout:
         raise InputError("it is empty")
     layout = _find_columns(filled)
     comments = {record.line for record in filled if layout.is_comment(record)}
-    # NumPy writes a header as a comment.
-    lines = [Record(r.line, _uncommented(r.cells) if r.line in comments else trimmed(r.cells)) for r in filled]
+    lines = [
+        Record(r.line, _uncommented(r.cells, layout.width, request) if r.line in comments else trimmed(r.cells))
+        for r in filled
+    ]
 
     def values(record: Record) -> int:
         """How many of the columns that hold values in the rows hold one here. A row may lack them all."""
@@ -70,14 +72,13 @@ def find_layout(head: list[Record], request: Request) -> Layout:
         return sum(map(is_value, cells))
 
     rows = [record for record in lines if record.line not in comments]
-    full = [record for record in rows if len(record.cells) == layout.width]
-    clean = max(full or rows or lines, key=values)  # the first of the best rows
+    clean = max(rows or lines, key=lambda record: (values(record), len(record.cells) == layout.width))  # the first such
     opening = lines[: lines.index(clean) + 1]
     above = [record for record in opening[:-1] if not values(record) or _counts_columns(record.cells)]
 
     header = None
     if options.header is not False:
-        header = _named_header(opening, lines[len(opening) :], comments, layout, request)
+        header = _named_header(opening, above, lines, comments, layout, request)
         header = header or _header_above(above, opening, comments, layout)
     # A line with a value where the rows have one is a row, so that a faulty first row is not taken for a title.
     first = next((record for record in opening if values(record) and record.line not in comments), clean)
@@ -97,9 +98,14 @@ def find_layout(head: list[Record], request: Request) -> Layout:
     return Layout(len(names), names, after, opening.index(header), layout.valued)
 
 
-def _uncommented(cells: list[str]) -> list[str]:
-    first = cells[0].lstrip("# ")
-    return trimmed([first, *cells[1:]] if first else cells[1:])
+def _uncommented(cells: list[str], width: int, request: Request) -> list[str]:
+    """NumPy writes "# " before a header. Any other # is part of the first name, unless a result knows better."""
+    cells, coding = trimmed(cells), request.model.coding if request.model else None
+    bare = cells[0].lstrip("# ")
+    if not bare:
+        return cells if len(cells) == width else cells[1:]
+    is_known = coding is not None and any(column.name == bare for column in coding.columns)
+    return [bare, *cells[1:]] if cells[0].startswith("# ") or is_known or bare.lower() in LABEL_NAMES else cells
 
 
 def _find_columns(filled: list[Record]) -> Layout:
@@ -118,7 +124,12 @@ def _find_columns(filled: list[Record]) -> Layout:
 
 
 def _named_header(
-    opening: list[Record], later: list[Record], comments: set[int], layout: Layout, request: Request
+    opening: list[Record],
+    above: list[Record],
+    lines: list[Record],
+    comments: set[int],
+    layout: Layout,
+    request: Request,
 ) -> Record | None:
     """The line that has the label column's name, which is the surest sign."""
     label = request.options.label
@@ -129,7 +140,7 @@ def _named_header(
     def names_label(record: Record) -> bool:
         # A word that comes again further down is a label, as in target and decoy, and not a column's name.
         named = [(j, cell) for j, cell in enumerate(record.cells) if cell.lower() in known]
-        return any(record != opening[-1] or all(r.cells[j : j + 1] != [cell] for r in later) for j, cell in named)
+        return any(record in above or sum(r.cells[j : j + 1] == [cell] for r in lines) == 1 for j, cell in named)
 
     named = [record for record in opening if len(record.cells) == layout.width and names_label(record)]
     named = [record for record in named if all(record.cells[1:])]

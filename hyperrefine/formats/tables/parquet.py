@@ -72,7 +72,7 @@ class ParquetTable(Table):
         for group in map(self._metadata.row_group, range(self._metadata.num_row_groups)):
             for chunk in map(group.column, range(group.num_columns)):
                 is_wanted = chunk.path_in_schema in names or chunk.path_in_schema.rsplit(".", 2)[0] in names
-                if is_wanted and chunk.statistics and chunk.statistics.null_count:
+                if is_wanted and (chunk.statistics is None or chunk.statistics.null_count != 0):
                     return True
         return False
 

@@ -63,9 +63,7 @@ class RecordTable(HeldTable):
         super().__init__(layout.names, cells.texts, cells.matrix)
         self._lines, self._spelt = cells.lines, dict(cells.texts)
         self.empty_rows = cells.lines.searchsorted(sorted(self._empty_lines)).tolist()
-        with np.errstate(all="ignore"):  # an infinity stands for a cell that is no number
-            largest = np.fmax(np.fmax.reduce(cells.matrix), -np.fmin.reduce(cells.matrix))
-        unparsed = np.flatnonzero(largest == np.inf).tolist()
+        unparsed = np.flatnonzero(np.isinf(cells.matrix).any(axis=0)).tolist()  # see `_parse`
         self._columns |= zip(unparsed, self.all_stored(unparsed), strict=True)
         counts = {"title or comment line{} above the table": layout.skipped, **cells.skipped}
         self.notes = tuple(f"Left out {n:,} {what.format('s' * (n > 1))}." for what, n in counts.items() if n)

@@ -1,14 +1,12 @@
 """Which column of a table holds the labels, which the weights, which names the rows, and which are features."""
 
-import re
-from collections import Counter
 from typing import NamedTuple
 
 from hyperrefine.errors import InputError
-from hyperrefine.formats.coding import CodedColumn, Coding
-from hyperrefine.formats.reading import COLUMN_OPTIONS, NO_WEIGHTS, WEIGHTS_NAME, Model, ReadOptions, Request
-from hyperrefine.formats.tables.cells import is_mostly_distinct
-from hyperrefine.formats.tables.identifiers import counts_rows, is_named_identifier, suspicion
+from hyperrefine.formats.coding import Coding
+from hyperrefine.formats.reading import NO_WEIGHTS, WEIGHTS_NAME, Model, Request
+from hyperrefine.formats.tables.earlier import coding_for, options_for, recorded_columns
+from hyperrefine.formats.tables.identifiers import counts_rows, is_named_identifier, suspicion, why_unusable
 from hyperrefine.formats.tables.label_guess import guess_label, known_classes
 from hyperrefine.formats.tables.names import LABEL_NAMES
 from hyperrefine.formats.tables.table import Kind, Table
@@ -37,8 +35,8 @@ def assign_roles(table: Table, request: Request, key: int | None = None) -> Role
 class _Assignment:
     def __init__(self, table: Table, request: Request) -> None:
         self._table, self._request, self._model = table, request, request.model
-        self._options = _options_for(table, request)
-        self._coding = _coding_for(table, request.model)
+        self._options = options_for(table, request)
+        self._coding = coding_for(table, request.model)
         self._notes, self._questions = list[str](), list[str]()
         self._categorical = self._found(self._options.categorical)
         self._kept = self._found(self._options.keep) | self._categorical
@@ -63,7 +61,7 @@ class _Assignment:
             free = [j for j in free if j != label]
         identifier = key if key is not None else next(iter(reasons), None)
         if not picked and not self._fits_model(free, needs_label=False):
-            reasons |= self._useless(free)
+            reasons |= self._unusable(free)
             free = [j for j in free if j not in reasons]
             self._ask_about_suspects(free)
         if identifier is None:
@@ -72,7 +70,7 @@ class _Assignment:
         features = [j for j in picked or free if j != label]
         if not options.columns:
             self._notes += self._left_out(reasons)
-        if picked and not options.columns and (spare := [table.title(j) for j in free]):
+        if picked and not options.columns and not table.is_frame and (spare := [table.title(j) for j in free]):
             self._notes.append(f"Left out {listing(spare)}, which the result does not use.")
         if not features and not self._questions:
             raise InputError(" ".join(["it has no feature columns.", *self._notes]).removesuffix("."))
@@ -89,7 +87,7 @@ class _Assignment:
         given = [table.find(name) for name in self._options.columns or ()]
         if given and predicting:
             return given
-        recorded, absent = self._recorded_columns()
+        recorded, absent = recorded_columns(table, self._coding, self._request)
         # A result that only names its columns is matched to them later, so they can stay in the table's order.
         if not predicting and self._coding and self._coding.is_plain and not self._fills():
             return given or (sorted(recorded) if excluded.isdisjoint(recorded) else [])
@@ -103,36 +101,6 @@ class _Assignment:
 
     def _fills(self) -> bool:
         return bool(self._options.missing or (self._model and self._model.missing))
-
-    def _recorded_columns(self) -> tuple[list[int], list[str]]:
-        """Where an earlier result's columns are in this table; or else nothing, and the names that it lacks."""
-        table, model, coding = self._table, self._model, self._coding
-        if not model or not coding:
-            return [], []
-        names = [column.name for column in coding.columns]
-        if model.columns:  # they are numbers. The table may be the result's own without its labels.
-            label = model.label_column or ""
-            gone = int(label) if label.isdecimal() and table.width == model.columns - 1 else None
-            if not all(map(str.isdecimal, names)) or table.names or not (gone or table.width == model.columns):
-                return [], []
-            return [table.find(str(int(name) - (gone is not None and int(name) > gone))) for name in names], []
-        if not table.names:
-            return [], []
-        found, absent, seen = [], [], Counter[str]()
-        for name in names:  # columns of one name go in order
-            matches = table.matches(name) or [j for j in self._unnamed() if name in ("", table.key(j))]
-            if seen[name] < len(matches):
-                found.append(matches[seen[name]])
-            else:
-                absent.append(name)
-            seen[name] += 1
-        for name in seen:
-            if len(table.matches(name)) > seen[name] and self._request.predicting and not model.is_own:
-                raise InputError(f"several columns are named {name}; list the features with --columns")
-        return ([], absent) if absent else (found, [])
-
-    def _unnamed(self) -> list[int]:
-        return [j for j, name in enumerate(self._table.names or ()) if not name]
 
     def _weights(self, taken: set[int]) -> tuple[int | None, set[int]]:
         """The column of weights, and all the columns that are no features on that account."""
@@ -176,6 +144,8 @@ class _Assignment:
     def _fits_model(self, free: list[int], needs_label: bool) -> bool:
         """Whether an earlier result takes all of these columns, so that none is left out for its values."""
         model = self._model
+        if self._request.starting and not (model and model.is_own):
+            return False
         if model is None or (self._coding and self._table.names and not model.columns):
             return False
         return self._spare(free) == (needs_label and (model.is_own or not self._request.predicting))
@@ -210,17 +180,10 @@ class _Assignment:
                 f"{table.title(column)} holds none of the result's classes; give --label, --drop or --columns"
             )
 
-    def _useless(self, free: list[int]) -> dict[int, str]:
-        table, reasons = self._table, {}
-        for j in free:
-            leading = table.leading(j)
-            if j in self._kept or (table.is_frame and not table.names) or leading.fault or leading.kind is Kind.VECTORS:
-                continue
-            if leading.kind is Kind.TEXT and j not in table.categories and is_mostly_distinct(leading):
-                reasons[j] = "whose text is mostly distinct"
-            elif leading.values[0] != leading.values[0] and leading.gaps.all() and table.column(j).gaps.all():
-                reasons[j] = "which is empty"
-        return reasons
+    def _unusable(self, free: list[int]) -> dict[int, str]:
+        if self._table.is_frame and not self._table.names:  # its columns could not be found again
+            return {}
+        return {j: reason for j in free if j not in self._kept and (reason := why_unusable(self._table, j))}
 
     def _names_rows(self, column: int) -> bool:
         leading = self._table.leading(column)
@@ -257,28 +220,3 @@ def _label_question(table: Table, candidates: list[int]) -> str:
     titles = [table.title(j) for j in candidates]
     cause = (" or ".join(titles) if len(titles) < 4 else f"any of {listing(titles)}") or "no column looks as if it"
     return f"{cause} could hold the labels; name the right one with --label"
-
-
-def _options_for(table: Table, request: Request) -> ReadOptions:
-    """A table with no header that is laid out as an earlier result's own is read the same way."""
-    options, model = request.options, request.model
-    if not model or table.names or not (model.is_own or model.columns == table.width):
-        return options
-    options = options.completed_by({k: v for k, v in model.options.given().items() if k in COLUMN_OPTIONS})
-    return options._replace(label=options.label or (None if options.labels else model.label_column))
-
-
-def _coding_for(table: Table, model: Model | None) -> Coding | None:
-    """Results of release 0.2.0 name the features e[0], e[1], ... of a column of vectors e, and have no coding."""
-    coding = model.coding if model else None
-    if not coding or not coding.is_plain or not table.names:
-        return coding
-    columns: list[CodedColumn] = []
-    for column in coding.columns:
-        element = (
-            column.name.endswith("]") and not table.matches(column.name) and re.fullmatch(r"(.*)\[(\d+)\]", column.name)
-        )
-        if element and columns and columns[-1] == CodedColumn(element[1], length=int(element[2])):
-            columns.pop()
-        columns.append(CodedColumn(element[1], length=int(element[2]) + 1) if element else column)
-    return Coding(tuple(columns))

@@ -130,12 +130,12 @@ class Table(ABC):
         return f"column {self.key(column)}"
 
     def matches(self, name: str) -> list[int]:
-        """The columns of exactly this name, or else those that differ from it only in case."""
+        """The columns of exactly this name, or else those that differ from it only in case or in a leading #."""
         if not hasattr(self, "_by_name"):
             self._by_name: dict[str, list[int]] = defaultdict(list)
             for j, own in enumerate(self.names or ()):
-                self._by_name[own.lower()].append(j)
-        alike = self._by_name.get(name.lower(), []) if name else []
+                self._by_name[_loosely(own)].append(j)
+        alike = self._by_name.get(_loosely(name), []) if name else []
         return [j for j in alike if self.key(j) == name] or alike
 
     def find(self, name: str) -> int:
@@ -158,6 +158,10 @@ class Table(ABC):
             return f"{name}={value!r}"
         text = value if isinstance(value, str) else ",".join(value)
         return f"--{name} {text!r}" if " " in text else f"--{name} {text}"
+
+
+def _loosely(name: str) -> str:
+    return name.lower().lstrip("# ") or name
 
 
 def chunks_of(numbers: NDArray[Any] | InPlace) -> Iterator[NDArray[Any]]:
