@@ -12,6 +12,7 @@ import pytest
 from hypothesis import settings
 
 from hyperrefine.cli import main
+from hyperrefine.numerics import kernels
 
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests" / "cases"
@@ -26,6 +27,17 @@ DIGITS_MARGIN = 95.783076269
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def with_kernels(monkeypatch):
+    """Which solver a test reaches must not depend on how much the tests before it have solved."""
+    monkeypatch.setattr(kernels, "WORTH_LOADING", 0.0)
+
+
+@pytest.fixture(params=["numpy", "compiled"])
+def either_core(request, monkeypatch, with_kernels):
+    monkeypatch.setattr(kernels, "WORTH_LOADING", np.inf if request.param == "numpy" else 0.0)
 
 
 class Outcome(NamedTuple):

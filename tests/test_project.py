@@ -25,11 +25,11 @@ def blocks(page, language):
 
 def test_imports_run_one_way():
     for path in (ROOT / "hyperrefine").rglob("*.py"):
-        layer = path.relative_to(ROOT).parts[1].removesuffix(".py").replace("solver", "margins")
+        layer = path.relative_to(ROOT).parts[1].removesuffix(".py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
             for name in [node.module] if isinstance(node, ast.ImportFrom) else names:
-                package, imported, *_ = [*name.replace(".solver", ".margins").split("."), "__init__"]
+                package, imported, *_ = [*name.split("."), "__init__"]
                 assert package not in ("typer", "rich") or layer == "cli", path
                 assert package != "hyperrefine" or LAYERS.index(imported) >= LAYERS.index(layer), (path, name)
 

@@ -11,7 +11,6 @@ from sklearn.svm import SVC
 
 import hyperrefine
 from hyperrefine import InputError
-from hyperrefine.solver import span
 from tests import generated_soft
 from tests.conftest import DIGITS_MARGIN, EIGHT_B, EIGHT_W, EIGHT_X, EIGHT_Y
 
@@ -246,11 +245,10 @@ def test_one_large_column_among_many_small_ones(shape, C):
 
 @pytest.mark.parametrize("options", [{}, {"C": 1e-3}, {"intercept": False}, {"C": 1, "standardize": True}])
 @pytest.mark.parametrize("centred", [False, True])
-def test_wide_rows_have_the_same_optimum_in_their_span(options, centred, monkeypatch):
+def test_wide_rows_have_the_same_optimum_from_any_start(options, centred):
     X, y, rng = noisy(6, n=60, d=3000)
     X = X - X.mean(axis=0) if centred else X + 0.5
     result = hyperrefine.refine(X, y, init=(rng.standard_normal(3000), 0.0), **options)
-    monkeypatch.setattr(span, "MOST_ROWS", 0)
     expected = hyperrefine.refine(X, y, **options)
     assert result.status == expected.status == "optimal"
     assert [*result.w, result.b] == pytest.approx([*expected.w, expected.b], abs=1e-9)

@@ -8,9 +8,8 @@ from hyperrefine.api.alignment import fitted, hyperplane_alone
 from hyperrefine.api.provenance import lacks_weights, match, record_of
 from hyperrefine.api.solve import refine
 from hyperrefine.errors import InputError
-from hyperrefine.margins.hard.judge import judge_hard
+from hyperrefine.margins import margin_of
 from hyperrefine.margins.report import Report, angle
-from hyperrefine.margins.soft.judge import judge_soft
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import DEFAULT_TOL, Result, Status
 
@@ -32,7 +31,7 @@ def judge(problem: Problem, claimed: Result, expect: str, tol: float, *, exact: 
         start = None if claimed.w is None else (claimed.w, claimed.b or 0.0)
         best = refine(problem, init=start, tol=min(tol, DEFAULT_TOL), **formulation._asdict())
         support, optimum = best.support, best.w if best.status is Status.OPTIMAL else None
-    report = (judge_hard if formulation.C is None else judge_soft)(problem, claimed, support, tol, exact=exact)
+    report = margin_of(formulation).judge(problem, claimed, support, tol, exact=exact)
     if claimed.b and not formulation.intercept:
         report = replace(report, optimal=False)
         faults.append(f"b is {claimed.b!r}, but the problem has no intercept")

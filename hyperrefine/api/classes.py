@@ -39,6 +39,7 @@ def pairs(
     classes: Sequence[Label] | None = None,
     one_vs_rest: bool = False,
     C: float | None = None,
+    loss: str = "hinge",
     class_weight: ClassWeight = None,
     sample_weight: ArrayLike | None = None,
     missing: str | None = None,
@@ -58,7 +59,7 @@ def pairs(
     """
     clock = make_settings(Status.OPTIMAL, tol, time_limit, None, {}).clock
     data = ClassData(prepared(X, y, classes, sample_weight, missing=missing, categorical=categorical), y)
-    model = data.empty_model(classes, one_vs_rest, Formulation(C, class_weight, intercept, standardize))
+    model = data.empty_model(classes, one_vs_rest, Formulation(C, class_weight, intercept, standardize, loss))
     if init is not None and not isinstance(init, Pairs):
         raise InputError("the start of pairs must be the output of pairs")
     starts = {} if init is None else data.starts(init, model)

@@ -18,6 +18,7 @@ from hyperrefine.engine.clock import Clock
 from hyperrefine.engine.settings import Callback, Settings
 from hyperrefine.errors import InputError, OptionError
 from hyperrefine.formats.result_file import Hyperplane, as_result
+from hyperrefine.margins import margin_of
 from hyperrefine.model.features import Features
 from hyperrefine.model.formulation import ClassWeight, Formulation
 from hyperrefine.model.labels import Label
@@ -25,7 +26,6 @@ from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import DEFAULT_TOL, Result, Status
 from hyperrefine.numerics.arithmetic import Floats, Indices
 from hyperrefine.numerics.threads import with_threads
-from hyperrefine.solver.hard.solve import Method, solve_hard
 
 DEFAULT_EPOCHS = 25
 
@@ -53,7 +53,7 @@ def feasible(
     formulation = Formulation(None, None, intercept, standardize)
     problem = as_problem(X, y, classes, sample_weight, formulation, missing=missing, categorical=categorical)
     if solver == "native":
-        return solve_hard(problem, Result(), settings)
+        return margin_of(problem.formulation).solve(problem, Result(), settings)
     from hyperrefine.baselines.direct import finish, solve_whole
 
     return finish(problem, solve_whole(problem, solver, settings), settings)
@@ -67,6 +67,7 @@ def refine(
     init: Hyperplane | None = None,
     classes: Sequence[Label] | None = None,
     C: float | None = None,
+    loss: str = "hinge",
     class_weight: ClassWeight = None,
     sample_weight: ArrayLike | None = None,
     missing: str | None = None,
@@ -92,18 +93,14 @@ def refine(
         raise OptionError(cause, flag="--method paper", keyword="method='paper'")
     about = {"command": "refine", "method": method, "name": solver}
     settings = make_settings(Status.OPTIMAL, tol, time_limit, callback, about)
-    formulation = Formulation(C, class_weight, intercept, standardize)
+    formulation = Formulation(C, class_weight, intercept, standardize, loss)
     problem = as_problem(X, y, classes, sample_weight, formulation, missing=missing, categorical=categorical)
-    start = Result() if init is None else fitted(as_result(init), problem)
-    if problem.costs is None:
-        papers = _papers_method(solver, settings.clock) if method == "paper" else None
-        return solve_hard(problem, start, settings, papers)
-    if method == "paper":
-        cause = "the paper's method is for the hard margin only; use the block method, or"
-        raise OptionError(cause, flag="-C inf", keyword="C=None")
-    from hyperrefine.solver.soft.solve import solve_soft
-
-    return solve_soft(problem, start, settings)
+    start = Result() if init is None else fitted(as_result(init, intercept=intercept), problem)
+    margin = margin_of(problem.formulation)
+    if method == "block":
+        return margin.solve(problem, start, settings)
+    delegate = None if solver == "native" else partial(_general_multipliers, problem, solver, settings.clock)
+    return margin.solve_as_paper(problem, start, settings, delegate)
 
 
 @with_threads
@@ -113,6 +110,7 @@ def solve_direct(
     *,
     classes: Sequence[Label] | None = None,
     C: float | None = None,
+    loss: str = "hinge",
     class_weight: ClassWeight = None,
     sample_weight: ArrayLike | None = None,
     missing: str | None = None,
@@ -143,13 +141,12 @@ def solve_direct(
     elif epochs is not None or seed is not None:
         raise OptionError("epochs and a seed apply only to", flag="--solver pegasos", keyword="solver='pegasos'")
     settings = make_settings(Status.OPTIMAL, tol, time_limit, callback, about)
-    formulation = Formulation(C, class_weight, intercept, standardize)
+    formulation = Formulation(C, class_weight, intercept, standardize, loss)
     problem = as_problem(X, y, classes, sample_weight, formulation, missing=missing, categorical=categorical)
     if solver != "pegasos":
         result = solve_whole(problem, solver, settings)
         return result if raw else finish(problem, result, settings)
-    if problem.costs is None:
-        raise OptionError("Pegasos is for the soft margin only; choose one with", flag="-C", keyword="C=")
+    margin_of(problem.formulation).check_pegasos()
     return pegasos(problem, settings, about["epochs"], about["seed"])
 
 
@@ -178,11 +175,7 @@ def _choose(option: str, value: str, choices: Sequence[str]) -> None:
         raise InputError(f"the {option} must be one of {', '.join(choices)}; got {value!r}")
 
 
-def _papers_method(solver: str, clock: Clock) -> Method:
+def _general_multipliers(problem: Problem, solver: str, clock: Clock, indices: Indices) -> Floats | None:
     from hyperrefine.baselines import general
-    from hyperrefine.solver.hard.paper import paper_steps  # brings in SciPy
 
-    def delegate(problem: Problem, indices: Indices) -> Floats | None:
-        return general.solve(problem, indices, solver, clock).multipliers
-
-    return partial(paper_steps, delegate=None if solver == "native" else delegate)
+    return general.solve(problem, indices, solver, clock).multipliers

@@ -40,6 +40,7 @@ def tune(
     grid: Sequence[float] = DEFAULT_GRID,
     folds: int = DEFAULT_FOLDS,
     seed: int = 0,
+    loss: str = "hinge",
     class_weight: ClassWeight = None,
     sample_weight: ArrayLike | None = None,
     missing: str | None = None,
@@ -60,7 +61,7 @@ def tune(
     values = sorted({Formulation(C).checked().C or 0.0 for C in np.ravel(grid).tolist()})
     if not values or not values[0]:
         raise InputError("the grid must be one or more finite values of C")
-    formulation = Formulation(1.0, class_weight, intercept, standardize).checked()
+    formulation = Formulation(1.0, class_weight, intercept, standardize, loss).checked()
     problem = as_problem(X, y, classes, sample_weight, formulation, missing=missing, categorical=categorical)
     assignment, stopping = stratified(problem, folds, seed), threading.Event()
     by_fold: list[list[Scored]] = [[] for _ in range(folds)]
@@ -75,9 +76,8 @@ def tune(
             if stopping.is_set():
                 return
             assert result.w is not None
-            assert problem.costs is not None
             is_right = (rows.dot(result.w) + (result.b or 0.0) > 0) == (problem.y[held_out] > 0)
-            by_fold[fold].append((result, float(np.average(is_right, weights=problem.costs[held_out]))))
+            by_fold[fold].append((result, float(np.average(is_right, weights=problem.costs_of(held_out)))))
             if callback:
                 callback(sum(map(len, by_fold)), folds * len(values))
 

@@ -10,8 +10,9 @@ from hyperrefine.api.frames import prepared
 from hyperrefine.api.posing import as_problem
 from hyperrefine.api.solve import check_tol
 from hyperrefine.api.verify_classes import judge_pairs
-from hyperrefine.errors import InputError, OptionError
+from hyperrefine.errors import InputError
 from hyperrefine.formats.result_file import Hyperplane, as_model
+from hyperrefine.margins import margin_of
 from hyperrefine.margins.report import Report
 from hyperrefine.model.features import Features
 from hyperrefine.model.formulation import ClassWeight
@@ -31,6 +32,7 @@ def verify(
     *,
     classes: Sequence[Label] | None = None,
     C: float | None = None,
+    loss: str | None = None,
     class_weight: ClassWeight = None,
     sample_weight: ArrayLike | None = None,
     missing: str | None = None,
@@ -55,9 +57,8 @@ def verify(
     )
     if (expect := expect.replace("_", "-")) not in EXPECTATIONS:
         raise InputError(f"the expectation must be one of {', '.join(EXPECTATIONS)}; got {expect!r}")
-    formulation = claimed.formulation.changed(C, class_weight, intercept, standardize)
-    if formulation.C is not None and expect == "not-separable":
-        raise OptionError("a soft margin proves no overlap; ask for the hard one with", flag="-C inf", keyword="C=inf")
+    formulation = claimed.formulation.changed(C, class_weight, intercept, standardize, loss)
+    margin_of(formulation).check_expectation(expect)
     if isinstance(claimed, Pairs):
         if y is None or classes is not None:
             raise InputError("a model of several classes is checked on all the features and labels, with no classes")

@@ -6,16 +6,10 @@ import numpy as np
 
 from hyperrefine.baselines import general
 from hyperrefine.engine.settings import Progress, Settings
-from hyperrefine.margins.hard.certificate import Certificate, give_a_bound, lower_bound, upper_bound
-from hyperrefine.margins.soft.certificate import balanced
+from hyperrefine.margins import margin_of
+from hyperrefine.margins.margin import Proposal
 from hyperrefine.model.problem import Problem
-from hyperrefine.model.result import Interrupted, Result, Status, Support
-from hyperrefine.solver.hard.conclusion import certified, conclude
-from hyperrefine.solver.hard.solve import solve_hard
-from hyperrefine.solver.hard.start import prepare
-from hyperrefine.solver.reduction import Reduction
-from hyperrefine.solver.soft import conclusion as soft
-from hyperrefine.solver.soft.solve import solve_soft
+from hyperrefine.model.result import Interrupted, Result, Status
 
 
 @np.errstate(all="ignore")
@@ -40,21 +34,8 @@ def solve_whole(problem: Problem, solver: str, settings: Settings) -> Result:
 
 
 def _certified(problem: Problem, answer: general.Answer, settings: Settings) -> Result:
-    if problem.costs is not None:
-        w = np.zeros(problem.rows.shape[1]) if answer.w is None else answer.w
-        a = np.minimum(0.0 if answer.multipliers is None else answer.multipliers, problem.costs)
-        a = balanced(a, problem.y) if problem.formulation.intercept else a
-        return soft.certified(problem, w, answer.b or 0.0, np.flatnonzero(a), a[a > 0], settings, answer.iterations)
-    lower = upper = support = None
-    if answer.w is not None and answer.b is not None:
-        lower = lower_bound(problem, answer.w, answer.b)
-    if answer.multipliers is not None and give_a_bound(problem, np.arange(len(problem.y)), answer.multipliers):
-        indices = np.flatnonzero(answer.multipliers)
-        support = Support(problem.row_numbers(indices), answer.multipliers[indices])
-        upper = upper_bound(problem, indices, support.multipliers)
-    if Certificate(lower, upper).status(settings.tol) is Status.NOT_SEPARABLE:
-        lower, answer = None, answer._replace(w=None, b=None)
-    return certified(problem, Certificate(lower, upper), (answer.w, answer.b), support, settings, answer.iterations)
+    proposal = Proposal(answer.w, answer.b, answer.multipliers, answer.iterations)
+    return margin_of(problem.formulation).certified(problem, proposal, settings)
 
 
 @np.errstate(all="ignore")
@@ -62,14 +43,9 @@ def finish(problem: Problem, raw: Result, settings: Settings) -> Result:
     """Put a general solver's answer in the usual form. If it falls short, take it the rest of the way and say so."""
     if "stopped" in raw.solver:
         return raw
-    if raw.status is settings.goal and problem.costs is not None:
-        tidied = solve_soft(problem, raw, settings._replace(about=raw.solver, callback=None))
-        return replace(tidied, iterations=raw.iterations) if tidied.status is raw.status else raw
+    margin = margin_of(problem.formulation)
     if raw.status in (settings.goal, Status.NOT_SEPARABLE):
-        reduction = Reduction(problem)
-        start = prepare(reduction.problem, reduction.start(raw))
-        separator = start.current and start.current.separator
-        tidied = conclude(reduction, separator, start.bound, settings._replace(about=raw.solver), raw.iterations)
+        tidied = margin.tidied(problem, raw, settings._replace(about=raw.solver))
         if tidied.status is raw.status:
             return tidied
     about = {
@@ -83,5 +59,4 @@ def finish(problem: Problem, raw: Result, settings: Settings) -> Result:
         settings = settings._replace(
             callback=lambda step: callback(step._replace(iteration=step.iteration + raw.iterations))
         )
-    solve = solve_hard if problem.costs is None else solve_soft
-    return solve(problem, raw, settings._replace(about=about, notes=(note,)))
+    return margin.solve(problem, raw, settings._replace(about=about, notes=(note,)))

@@ -14,6 +14,7 @@ import numpy as np
 
 from hyperrefine.engine.clock import Clock
 from hyperrefine.engine.settings import Callback, Progress
+from hyperrefine.margins import margin_of
 from hyperrefine.model.problem import Problem
 from hyperrefine.numerics.arithmetic import Floats, Indices
 from hyperrefine.numerics.threads import allowed
@@ -60,9 +61,9 @@ def solve(
     w, b = cp.Variable(problem.rows.shape[1]), cp.Variable() if problem.formulation.intercept else cp.Constant(0.0)
     objective = cp.sum_squares(w if problem.scale is None else cp.multiply(problem.scale, w))
     scores = cp.multiply(problem.y[indices].astype(np.float64), problem.rows.take(indices) @ w + b)
-    if problem.costs is not None:
-        slack = cp.Variable(len(indices), nonneg=True)
-        objective, scores = objective + 2 * problem.costs[indices] @ slack, scores + slack
+    slack, losses = margin_of(problem.formulation).shortfall_terms(cp, problem, indices)
+    if slack is not None:
+        objective, scores = objective + 2 * losses, scores + slack
     constraint = scores >= 1
     program = cp.Problem(cp.Minimize(0 if any_separator else objective), [constraint])
     is_stopped = False
@@ -138,8 +139,9 @@ def _osqp(data: dict[str, Any], seconds: float, threads: int, ask: Ask) -> Any:
 
 def _progress(info: Any, problem: Problem, rows: int, clock: Clock) -> Progress:
     """An interior iterate is not feasible, so it gives no margin."""
-    objectives = (None, None) if problem.costs is None else (info.cost_primal / 2, info.cost_dual / 2)
-    return Progress(info.iterations, None, None, info.gap_rel, rows, None, clock.elapsed, None, None, *objectives)
+    known = {"objective": info.cost_primal / 2, "dual_objective": info.cost_dual / 2}
+    bounds = {name: known[name] for name in margin_of(problem.formulation).bounds if name in known}
+    return Progress(info.iterations, None, None, info.gap_rel, rows, None, clock.elapsed, None, None, **bounds)
 
 
 def _in_own_thread(work: Callable[[Ask], Any], answer: Ask) -> Any:

@@ -58,7 +58,7 @@ def root(
 
 
 @app.command(epilog=_examples("feasible data.npz -o start.json", "feasible data.csv --no-intercept"))
-@with_shared_options("C", "class_weight")
+@with_shared_options("C", "loss", "class_weight")
 def feasible(
     data: Data,
     shared: Shared,

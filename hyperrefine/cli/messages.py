@@ -5,6 +5,8 @@ from collections import Counter
 
 from hyperrefine.api.overlap import conflicting_rows, heaviest_rows
 from hyperrefine.api.verify import Report
+from hyperrefine.margins import margin_of
+from hyperrefine.model.formulation import Formulation
 from hyperrefine.model.labels import listing, printable
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Pairs, Result, Status, Support
@@ -54,12 +56,7 @@ def summary(result: Result, problem: Problem, seconds: float) -> list[str]:
         elif result.solver["name"] == "pegasos":
             lines.append("Pass this result to refine --init for the optimum.")
         elif result.solver.get("finished", True):
-            cause = (
-                "the gap between the classes is near its limit"
-                if result.C is None
-                else "try --standardize or a lower -C"
-            )
-            lines.append(f"Float64 cannot resolve this any further: {cause}.")
+            lines.append("Every stage of the solver has ended at the limit of float64, so more time would not help.")
     return lines
 
 
@@ -102,10 +99,10 @@ def verdict(report: Report) -> list[str]:
         finding = f"the hyperplane is optimal: {_bounds(report)}"
     elif report.separates:
         finding = f"the hyperplane separates every row but is not proved optimal: {_bounds(report)}"
-    elif report.C is not None:
-        finding = f"the hyperplane is not proved optimal: {_bounds(report)}"
     elif report.not_separable:
         finding = "to within float64 rounding the classes overlap, so no hyperplane separates them"
+    elif report.gap is not None:
+        finding = f"the hyperplane is not proved optimal: {_bounds(report)}"
     elif report.margin is None:
         finding = "there is neither a hyperplane nor a proof of overlap"
     else:
@@ -121,13 +118,9 @@ def verdict(report: Report) -> list[str]:
 
 
 def _bounds(figures: Result | Report) -> str:
-    if figures.objective is not None:
-        return (
-            f"objective {figures.objective:.12g}, dual objective {figures.dual_objective:.12g}, gap {figures.gap:.1e}"
-        )
-    if figures.gap is None:
-        return f"margin {figures.margin:.12g}"
-    return f"margin {figures.margin:.12g}, upper bound {figures.upper_bound:.12g}, gap {figures.gap:.1e}"
+    known = {name: getattr(figures, name) for name in margin_of(Formulation(figures.C)).bounds}
+    parts = [f"{name.replace('_', ' ')} {value:.12g}" for name, value in known.items() if value is not None]
+    return ", ".join(parts if figures.gap is None else [*parts, f"gap {figures.gap:.1e}"])
 
 
 def _overlap(problem: Problem, witness: Support, intercept: bool) -> list[str]:

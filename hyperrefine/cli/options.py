@@ -57,6 +57,7 @@ _scale = functools.partial(in_panel, "Large data")
 
 _SHARED = {
     "C": _problem(float, "NUMBER", "Solve the soft margin, with this cost of a violation; inf for the hard one.", "-C"),
+    "loss": _problem(str, "NAME", "With -C: hinge, the default, or squared-hinge."),
     "class_weight": _problem(str, "WEIGHTS", "balanced, none, or a weight by label, as in spam=5,ham=1."),
     "intercept": _problem(bool, None, "Whether b is free or zero.", "--intercept/--no-intercept"),
     "standardize": _problem(

@@ -11,6 +11,7 @@ from pathlib import Path
 from hyperrefine.cli.messages import say
 from hyperrefine.engine.settings import Progress
 from hyperrefine.formats.files import explaining, is_stream
+from hyperrefine.margins.margin import Margin
 from hyperrefine.model.result import Result
 
 Listener = Callable[[Progress], None]
@@ -18,9 +19,9 @@ Listener = Callable[[Progress], None]
 Columns = tuple[tuple[str, str, int], ...]
 
 TRACED = ("iteration", "margin", "upper_bound", "active", "alpha", "seconds")
-_GAP = (("gap", ".1e", 8), ("active", "d", 8))
-HARD_COLUMNS: Columns = (("margin", ".10g", 16), ("upper_bound", ".10g", 16), *_GAP, ("alpha", ".3g", 9))
-SOFT_COLUMNS: Columns = (("objective", ".11g", 17), ("dual_objective", ".11g", 17), *_GAP)
+# The format and width of each column of the table. The two bounds, whatever they are, have the default.
+FORMATS = {"iteration": ("d", 9), "gap": (".1e", 8), "active": ("d", 8), "alpha": (".3g", 9), "seconds": (".3f", 8)}
+BOUND_FORMAT = (".11g", 17)
 # In a log, a count is written at most this often.
 LOG_SECONDS = 2.0
 
@@ -42,12 +43,14 @@ class Watcher:
 
 @contextmanager
 def watching(
-    trace: Path | None, quiet: bool, others: list[Listener], start: Result | None, *, is_soft: bool
+    trace: Path | None, quiet: bool, others: list[Listener], start: Result | None, margin: Margin
 ) -> Iterator[Watcher]:
-    columns = (("iteration", "d", 9), *(SOFT_COLUMNS if is_soft else HARD_COLUMNS), ("seconds", ".3f", 8))
+    columns = tuple(
+        (name, *FORMATS.get(name, BOUND_FORMAT)) for name in ("iteration", *margin.bounds, *margin.progress, "seconds")
+    )
     headings = " ".join(field.replace("_", " ").rjust(width) for field, _, width in columns)
     with ExitStack() as stack:
-        listeners = [*others, stack.enter_context(_tracing(trace, start))] if trace else [*others]
+        listeners = [*others, stack.enter_context(_tracing(trace, start, margin))] if trace else [*others]
         if not quiet and sys.stderr.isatty():
             from hyperrefine.cli.live import live_table  # Rich is slow to import
 
@@ -87,9 +90,9 @@ def _as_line(columns: Columns, progress: Progress) -> str:
 
 
 @contextmanager
-def _tracing(path: Path, start: Result | None) -> Iterator[Listener]:
+def _tracing(path: Path, start: Result | None, margin: Margin) -> Iterator[Listener]:
     """The file is opened at the first iteration, so that input refused before then leaves an old trace whole."""
-    started = False
+    started, last = False, 0
 
     def write(text: str) -> None:
         nonlocal started
@@ -98,9 +101,10 @@ def _tracing(path: Path, start: Result | None) -> Iterator[Listener]:
         started = True
 
     def record(progress: Progress) -> None:
-        line = {name: getattr(progress, name) for name in TRACED}
-        if progress.objective is not None:
-            line |= {"objective": progress.objective, "dual_objective": progress.dual_objective}
+        nonlocal last
+        if progress.iteration == last:  # a long iteration reports more than once
+            return
+        line, last = {name: getattr(progress, name) for name in (*TRACED, *margin.bounds)}, progress.iteration
         if progress.w is not None and len(progress.w) == 2:  # for `plot`
             line |= {"w": progress.w.tolist(), "b": progress.b}
         if not started and start is not None and start.w is not None and len(start.w) == 2:

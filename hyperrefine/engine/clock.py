@@ -2,8 +2,12 @@
 
 import math
 import time
+from collections.abc import Callable
 
 from hyperrefine.numerics import stopping
+
+# A solve reports at least this often, even in the middle of a long step.
+SILENT_SECONDS = 2.0
 
 
 class OutOfTime(Exception):
@@ -17,6 +21,7 @@ class Clock:
         self._start = time.perf_counter()
         self._limit = math.inf if limit is None else limit
         self._is_stopped = stopping.register(self.is_up)
+        self.when_silent(None)
 
     @property
     def elapsed(self) -> float:
@@ -29,6 +34,13 @@ class Clock:
     def is_up(self) -> bool:
         return self.remaining <= 0 or self._is_stopped()
 
+    def when_silent(self, report: Callable[[], None] | None) -> None:
+        """Have `check` call this whenever SILENT_SECONDS have passed since now, or since it last did."""
+        self._report, self._due = report, time.perf_counter() + SILENT_SECONDS
+
     def check(self) -> None:
+        if self._report and time.perf_counter() > self._due:
+            self._report()
+            self.when_silent(self._report)
         if self.is_up():
             raise OutOfTime

@@ -37,10 +37,9 @@ class Settings(NamedTuple):
     about: Mapping[str, Any]  # the "solver" field of the result
     notes: tuple[str, ...] = ()
 
-    @property
-    def slack(self) -> float:
-        """How far below 1 a row may score without counting as a violator."""
-        return max(min(self.tol, DEFAULT_TOL) / 10, 1e-15)
+    def is_near_enough(self, gap: float | None) -> bool:
+        # A gap of 1e-9 still allows an angle of 4e-5, so at the default the solve runs on to the exact support vectors.
+        return self.tol > DEFAULT_TOL and gap is not None and gap <= self.tol
 
 
 def describe(problem: Problem, settings: Settings) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from hyperrefine.errors import InputError
 from hyperrefine.formats.files import read_bytes, write_atomically
 from hyperrefine.formats.model_files import is_model_file, read_model_file
+from hyperrefine.margins import margin_of
 from hyperrefine.model.features import MOST_FEATURES
 from hyperrefine.model.formulation import Formulation
 from hyperrefine.model.labels import Labels
@@ -20,8 +21,7 @@ from hyperrefine.model.result import Pairs, Result, Status, Support
 from hyperrefine.numerics.arithmetic import Floats, Mask
 
 FORMAT = "hyperrefine/1"
-FIGURES = ("margin", "upper_bound", "gap", "floor", "tol")
-SOFT_FIGURES = ("objective", "dual_objective", "margin", "gap", "floor", "tol")
+FIGURES = ("margin", "upper_bound", "objective", "dual_objective", "gap", "floor", "tol")
 # A longer vector, nearly all of whose entries are its default, is written as the other entries and their indices.
 LONGEST_DENSE = 2**21
 SPARSE_SHARE = 0.01
@@ -58,7 +58,7 @@ def as_document(result: Result) -> dict[str, Any]:
     if result.w is not None:
         document |= {"w": _written(result.w, 0.0), "b": result.b}
     document |= result.formulation.given()
-    document |= {name: getattr(result, name) for name in (FIGURES if result.C is None else SOFT_FIGURES)}
+    document |= {name: getattr(result, name) for name in (*margin_of(result.formulation).figures, "tol")}
     if result.scale is not None:
         document["scale"] = _written(result.scale, 1.0)
     support = result.support and {name: part.tolist() for name, part in result.support._asdict().items()}
@@ -172,7 +172,7 @@ def _from_document(document: object, intercept: bool = True) -> Result:
         b = 0.0
     if (w is None) != (b is None) or (w is None and status not in (Status.NOT_SEPARABLE, Status.UNDECIDED)):
         raise InputError(f'the hyperplane has no "{"w" if w is None else "b"}"')
-    figures: dict[str, Any] = {name: field(name, _number, "a finite number") for name in {*FIGURES, *SOFT_FIGURES}}
+    figures: dict[str, Any] = {name: field(name, _number, "a finite number") for name in FIGURES}
     return Result(
         formulation=formulation,
         scale=field("scale", _vector, "a list of finite numbers"),

@@ -1,1 +1,26 @@
-"""The hard and the soft margin, each with its stages and its certificate."""
+"""The hard and the soft margin, each with its stages and its certificate. Only this layer tells them apart."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from hyperrefine.model.formulation import Formulation
+
+if TYPE_CHECKING:
+    from hyperrefine.margins.margin import Margin
+
+
+def margin_of(formulation: Formulation) -> "Margin":
+    """The margin that a formulation asks for."""
+    return _margin(None if formulation.C is None else formulation.loss)
+
+
+@cache
+def _margin(loss: str | None) -> "Margin":
+    """A margin is imported only when it is chosen, so importing a certificate imports no solver."""
+    if loss is None:
+        from hyperrefine.margins.hard.margin import HardMargin
+
+        return HardMargin()
+    from hyperrefine.margins.soft.margin import SoftMargin
+
+    return SoftMargin(loss)

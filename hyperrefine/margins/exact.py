@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from hyperrefine.margins.hard.certificate import Certificate, LowerBound, UpperBound
 from hyperrefine.margins.soft.certificate import SoftCertificate
+from hyperrefine.margins.soft.losses import LOSSES
 from hyperrefine.model.problem import Problem
 from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Matrix
 from hyperrefine.rows import blocks
@@ -38,9 +39,8 @@ def sharpen(
 def sharpen_soft(
     problem: Problem, rounded: SoftCertificate, w: Floats, b: float, indices: Indices, multipliers: Floats
 ) -> SoftCertificate:
-    assert problem.costs is not None
-    costs, cost_unit = _integers(problem.costs)
-    objective = _square(problem, w) / 2 + costs @ np.maximum(1 - _scores(problem, w, b), 0) * cost_unit
+    (costs, cost_unit), loss = _integers(problem.costs_of(slice(None))), LOSSES[problem.formulation.loss]
+    objective = _square(problem, w) / 2 + costs @ loss.value(1 - _scores(problem, w, b)) * cost_unit
     dual = Fraction(0)
     if len(indices):
         weights, unit = _integers(multipliers)
@@ -49,6 +49,10 @@ def sharpen_soft(
         if problem.formulation.intercept:  # scale the heavier class down to the lighter's sum
             weights, unit = weights * np.where(positive, *np.array(totals, object)[:, None]), unit / (max(totals) or 1)
         dual = weights.sum() * unit - _combined_square(problem, indices, weights) * unit**2 / 2
+        if loss.curvature:
+            dual -= (
+                _quotient_sum(weights * weights, costs[indices]) * unit**2 / cost_unit * Fraction(loss.curvature) / 2
+            )
     gap = float((objective - dual) / objective)
     return rounded._replace(objective=_float(objective, upward=True), dual_objective=_float(dual), gap=gap, error=0.0)
 
@@ -97,6 +101,12 @@ def _combined_square(problem: Problem, indices: Indices, weights: Exact) -> Frac
         shift = 600 + int(scale.max()).bit_length()
         sums, unit = -(-abs(sums) * 2**shift // scale), unit / scale_unit / 2**shift
     return sums @ sums * unit**2
+
+
+def _quotient_sum(numerators: Exact, denominators: Exact) -> Fraction:
+    """Σ numerator / denominator, with each term rounded up in its 600th bit."""
+    shift = 600 + int(denominators.max()).bit_length()
+    return Fraction((-(-numerators * 2**shift // denominators)).sum(), 2**shift)
 
 
 def _product(matrix: Matrix, integers: Exact) -> tuple[Exact, Fraction]:

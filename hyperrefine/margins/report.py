@@ -12,8 +12,6 @@ from hyperrefine.numerics.arithmetic import Floats, Indices, norm
 
 # A stated figure is false when it differs from the recomputed one by more than this share, and the floor.
 FIGURE_TOL = 1e-11
-# A row is reported as a support vector when its distance exceeds the margin by less than this share.
-ON_MARGIN = 1e-7
 
 
 def _no_rows() -> Indices:

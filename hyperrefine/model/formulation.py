@@ -11,6 +11,7 @@ ClassWeight = str | Mapping[Any, float] | None
 
 # Within this and its reciprocal, a soft margin's squares stay in float64's range.
 LARGEST_COST = 1e50
+LOSS_NAMES = ("hinge", "squared_hinge")
 
 
 class Formulation(NamedTuple):
@@ -20,6 +21,7 @@ class Formulation(NamedTuple):
     class_weight: ClassWeight = None
     intercept: bool = True
     standardize: bool = False
+    loss: str = "hinge"
 
     def checked(self) -> "Formulation":
         """With plain values, labels as text, and None for an infinite C."""
@@ -32,12 +34,23 @@ class Formulation(NamedTuple):
         if weights and C is None:
             cause = "class weights have no effect on the hard margin; choose a soft one with"
             raise OptionError(cause, flag="-C", keyword="C=")
-        return Formulation(C, weights or None, bool(self.intercept), bool(self.standardize))
+        if not isinstance(self.loss, str) or (loss := self.loss.replace("-", "_")) not in LOSS_NAMES:
+            raise InputError(f"the loss must be one of {', '.join(LOSS_NAMES)}; got {self.loss!r}")
+        if loss != "hinge" and C is None:
+            raise OptionError(
+                "a loss has no effect on the hard margin; choose a soft one with", flag="-C", keyword="C="
+            )
+        return Formulation(C, weights or None, bool(self.intercept), bool(self.standardize), loss)
 
     def changed(
-        self, C: float | None, class_weight: ClassWeight, intercept: bool | None, standardize: bool | None
+        self,
+        C: float | None,
+        class_weight: ClassWeight,
+        intercept: bool | None,
+        standardize: bool | None,
+        loss: str | None = None,
     ) -> "Formulation":
-        """With each argument that is not None in place of the field. An infinite C takes the class weights with it."""
+        """With each argument that is not None in place of the field. An infinite C resets the weights and the loss."""
         if class_weight is None and math.inf != C:
             class_weight = self.class_weight
         return Formulation(
@@ -45,6 +58,7 @@ class Formulation(NamedTuple):
             class_weight,
             self.intercept if intercept is None else intercept,
             self.standardize if standardize is None else standardize,
+            loss or ("hinge" if math.inf == C else self.loss),
         ).checked()
 
     def given(self) -> dict[str, Any]:

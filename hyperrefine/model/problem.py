@@ -1,7 +1,8 @@
 """Validation at the door: arrays in, a frozen problem that inner code trusts out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ class Problem:
     feature_names: list[str] | None = None
     record: Mapping[str, Any] = field(default_factory=dict)  # how the features were made, for the result's `data`
     formulation: Formulation = field(default_factory=Formulation)
-    costs: Floats | None = None  # C times each row's weights; None for the hard margin
+    class_costs: tuple[float, float] = (1.0, 1.0)  # C times the weight of the negative class, and of the positive
     scale: Floats | None = None  # what standardizing divides each column by
 
     @classmethod
@@ -76,10 +77,29 @@ class Problem:
         scale = None
         if formulation.standardize:
             scale = self._deviations() if self.scale is None else self.scale
-        costs = None if formulation.C is None else self._costs(formulation)
-        if costs is not None and max(float(costs.max()), self.rows.magnitude) > LARGEST_COST**1.2:
+        if formulation.C is None:
+            return replace(self, formulation=formulation, class_costs=(1.0, 1.0), scale=scale)
+        costs = formulation.C * self._class_weights(formulation)
+        if (
+            max(costs.max() * (1 if self.weights is None else self.weights.max()), self.rows.magnitude)
+            > LARGEST_COST**1.2
+        ):
             raise InputError(f"a soft margin needs features, and C times weight, below {LARGEST_COST:g}; rescale them")
-        return replace(self, formulation=formulation, costs=costs, scale=scale)
+        return replace(self, formulation=formulation, class_costs=tuple(costs.tolist()), scale=scale)
+
+    @property
+    def cost_columns(self) -> tuple[Floats, ...]:
+        """What `cost_rule` needs beside y, for each row."""
+        return () if self.weights is None else (self.weights,)
+
+    @property
+    def cost_rule(self) -> Callable[..., Floats]:
+        """The costs of some rows from their y and their `cost_columns`. It can be sent to where the rows are."""
+        return partial(_costs, *self.class_costs)
+
+    def costs_of(self, indices: Indices | slice) -> Floats:
+        """C times the class weight and the sample weight of these rows."""
+        return self.cost_rule(*(np.asarray(column[indices]) for column in (self.y, *self.cost_columns)))
 
     def subset(self, indices: Indices) -> "Problem":
         """Some of the rows, in rising order, with no formulation."""
@@ -105,15 +125,15 @@ class Problem:
         indices = np.minimum(np.searchsorted(self.selection, row_numbers), len(self.y) - 1)
         return indices, self.selection[indices] == row_numbers
 
-    def _costs(self, formulation: Formulation) -> Floats:
-        weights = np.ones(len(self.y)) if self.weights is None else self.weights
-        sides, factors = (self.y > 0).astype(np.intp), np.ones(2)
+    def _class_weights(self, formulation: Formulation) -> Floats:
+        factors = np.ones(2)
         if isinstance(formulation.class_weight, Mapping):
             for label, factor in formulation.class_weight.items():
                 factors[self._side(label)] = factor
         elif formulation.class_weight and self.y.min() < self.y.max():
-            factors = weights.sum() / (2 * np.bincount(sides, weights))
-        return (factors * (formulation.C or 1.0))[sides] * weights
+            totals = np.bincount(np.asarray(self.y) > 0, self.weights)
+            factors = totals.sum() / (2 * totals)
+        return factors
 
     def _side(self, wanted: Label) -> int:
         for side, label in enumerate(self.labels):
@@ -128,6 +148,11 @@ class Problem:
         # Taken this way, the mean of a constant column is that constant exactly.
         deviations = self.rows.deviations(shares, first + self.rows.weighted_sum(shares, first))
         return np.where(deviations > 1 / LARGEST_ENTRY, deviations, 1.0)
+
+
+def _costs(negative: float, positive: float, y: Floats, weights: Floats | None = None) -> Floats:
+    costs = np.full(len(y), negative) if negative == positive else np.where(y > 0, positive, negative)
+    return costs if weights is None else costs * weights
 
 
 def as_weights(sample_weight: ArrayLike, count: int) -> Floats:

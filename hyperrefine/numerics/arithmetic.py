@@ -23,7 +23,7 @@ def norm(v: Floats) -> float:
     square = float(np.vdot(v, v))
     if 1e-280 < square < 1e280:
         return math.sqrt(square)
-    unit = power_of_two(float(np.abs(v).max()))
+    unit = power_of_two(float(np.abs(v).max(initial=0.0)))
     return unit * math.sqrt(np.vdot(v / unit, v / unit))
 
 
@@ -66,11 +66,33 @@ def accurate_dot(matrix: Matrix, v: Floats, offset: float = 0.0) -> Products:
     return Products(value, magnitude + abs(offset), EPS * terms * np.minimum(terms * grid, 2 * magnitude))
 
 
+def exact_sums(points: Floats, weights: Floats) -> Floats:
+    """`weights @ points`, rounded once. Beyond that the error is under ε² times the sum of the terms' sizes."""
+
+    def halves(values: Floats) -> tuple[Floats, Floats]:
+        """The leading 26 bits and the other 27. Of the four products of halves, only the least can round."""
+        head = (np.ascontiguousarray(values, np.float64).view(np.int64) & -(2**27)).view(np.float64)
+        return head, values - head
+
+    factors = halves(weights)
+    terms = (np.concatenate([half * factor for half in halves(column) for factor in factors]) for column in points.T)
+    return np.array([math.fsum(column[column != 0].tolist()) for column in terms])
+
+
 def with_entries(matrix: Matrix, entries: Floats) -> Matrix:
     """A CSR array with the same pattern that shares the memory of these entries."""
     twin = copy.copy(matrix)
     twin.data = entries
     return twin
+
+
+def used_columns(matrix: Matrix) -> tuple[Indices | slice, Matrix]:
+    """The columns to keep, and the matrix of those alone, so that the cost of very wide rows follows their entries."""
+    if isinstance(matrix, np.ndarray) or not 0 < matrix.nnz < matrix.shape[1]:
+        return slice(None), matrix
+    matrix = matrix.tocsr()
+    columns, indices = np.unique(matrix.indices, return_inverse=True)
+    return columns, type(matrix)((matrix.data, indices, matrix.indptr), shape=(matrix.shape[0], len(columns)))
 
 
 def shifted(matrix: Matrix, origin: Floats) -> Matrix:

@@ -1,84 +1,63 @@
-"""What Newton steps share, with NumPy alone: importing SciPy costs more than most solves."""
+"""Linear algebra with NumPy alone, because importing SciPy costs more than most solves."""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hyperrefine.numerics.arithmetic import Floats
+from hyperrefine.numerics.arithmetic import Floats, Matrix
+from hyperrefine.numerics.threads import at_once, runs
 
-# NumPy has no triangular solve. Up to this size its general solve is as quick as Cholesky and substitution.
-SMALL_SYSTEM = 150
-# Rows that a substitution takes at a time.
-STRIDE = 40
-# Below this size a second thread gains Cholesky nothing, and on a busy machine it makes it fifty times slower.
-THREADED_FACTOR = 1500
+# NumPy has no triangular solve. Its general solve is as quick on a diagonal block of this size.
+SOLVED_AT_ONCE = 48
 
 
-def cholesky(matrix: Floats, least_pivot: float = 0.0) -> Floats:
-    """The lower factor. It raises LinAlgError at a pivot under `least_pivot` times its diagonal entry."""
-    lower = np.linalg.cholesky(matrix.T).astype(np.float64, copy=False)  # LAPACK's own order copies faster
-    if least_pivot and not (lower.diagonal() ** 2 > least_pivot * matrix.diagonal()).all():
-        raise np.linalg.LinAlgError
-    return lower
-
-
-def solve_bordered(bordered: Floats, size: int, least_pivot: float = 0.0) -> Floats:
-    """Solve the positive definite system in the first `size` rows and columns, for each row below them.
-
-    Factoring the matrix with its right-hand sides as a border does their forward substitution too.
-    """
-    if size <= SMALL_SYSTEM:
-        return np.linalg.solve(bordered[:size, :size].T, bordered[size:, :size].T).astype(np.float64, copy=False)
-    bordered[:size, size:] = bordered[size:, :size].T
-    bordered[size:, size:] = 1e300 * np.eye(len(bordered) - size)
-    lower = cholesky(bordered, least_pivot)
-    return back_substitute(lower[:size, :size], lower[size:, :size].T)
-
-
-def solve_definite(matrix: NDArray[Any], vector: Floats, least_pivot: float = 0.0) -> Floats:
-    """For one vector, or a column of each."""
-    size, sides = len(matrix), vector.reshape(len(matrix), -1).T
-    bordered = np.empty((size + len(sides),) * 2)
-    bordered[:size, :size], bordered[size:, :size] = matrix, sides
-    return solve_bordered(bordered, size, least_pivot).reshape(vector.shape)
-
-
-def back_substitute(lower: Floats, vector: Floats) -> Floats:
-    """Solve lowerᵀ·x = vector."""
-    x = vector.copy()
-    for end in range(len(x), 0, -STRIDE):
-        first = max(end - STRIDE, 0)
+def solve_definite(matrix: Matrix, vector: Floats) -> Floats:
+    """Solve a positive definite system. It raises LinAlgError if rounding has made the matrix indefinite."""
+    size = len(vector)
+    if size <= 2 * SOLVED_AT_ONCE:
+        return np.linalg.solve(matrix, vector).astype(np.float64, copy=False)
+    # With the right-hand side as a border, the factorisation does the forward substitution too.
+    bordered = np.empty((size + 1, size + 1))
+    bordered[:size, :size], bordered[size, :size], bordered[:size, size] = matrix, vector, vector
+    bordered[size, size] = 1e300
+    lower = np.linalg.cholesky(bordered.T)  # LAPACK's own order copies faster
+    x = lower[size, :size].astype(np.float64)
+    for end in range(size, 0, -SOLVED_AT_ONCE):
+        first = max(end - SOLVED_AT_ONCE, 0)
         x[first:end] = np.linalg.solve(lower[first:end, first:end].T, x[first:end])
         x[:first] -= lower[first:end, :first].T @ x[first:end]
     return x
 
 
-def forward_substitute(lower: Floats, vector: Floats) -> Floats:
-    """Solve lower·x = vector."""
-    return back_substitute(np.ascontiguousarray(lower.T[::-1, ::-1]), vector[::-1])[::-1]
+def inner_products(A: Matrix, B: Matrix | None = None) -> Matrix:
+    """A·Bᵀ of dense arrays, or A·Aᵀ at half the cost. A large product is shared among the threads."""
+    # A product does about this many multiplications in the time that a scan takes for one entry.
+    work = A.size * len(A if B is None else B) // 16
+    if B is None:
+        return reduce(np.add, at_once(lambda run: A[:, run] @ A[:, run].T, runs(A.shape[1], work // 2)))
+    out = np.empty((len(A), len(B)), A.dtype)
+    at_once(lambda run: np.matmul(A, B[run].T, out=out[:, run]), runs(len(B), work))
+    return out
 
 
-def line_search(
-    start: Floats, fall: Floats, slope: float, curvature: float, weights: Floats | None = None, cap: float = math.inf
-) -> float:
-    """The t ≥ 0 at which slope + curvature·t = Σ weight·fall·clip(start − t·fall, 0, cap), to about 1%."""
-    weighted = fall if weights is None else weights * fall
-    squares = weighted * fall
-    low, high, t = 0.0, math.inf, 1.0
-    for _ in range(60):
-        raw = start - t * fall
-        left = np.maximum(raw, 0.0)
-        if cap < math.inf:
-            np.minimum(left, cap, out=left)
-        gradient = slope + curvature * t - float(left @ weighted)
-        if gradient == 0:
+def conjugate_gradients(
+    product: Callable[[Floats], Floats], residual: Floats, diagonal: Floats, accuracy: float
+) -> Floats:
+    """Solve product(u) = residual with a diagonal preconditioner, until that share of the residual is left."""
+    u, direction = np.zeros(len(residual)), residual / diagonal
+    square = float(residual @ direction)
+    goal = accuracy**2 * square
+    for _ in range(len(residual)):  # exact arithmetic would need no more
+        if not goal < square < math.inf:
             break
-        low, high = (low, t) if gradient > 0 else (t, high)
-        last, t = t, t - gradient / (curvature + float(squares @ (left == raw)) or 1e-300)
-        if abs(t - last) <= 0.01 * last and low <= t <= high:
-            break
-        if not low < t < min(high, 1e3 * last):
-            t = 2 * last if high == math.inf else (low + high) / 2 if low else high / 4
-    return t
+        image = product(direction)
+        step = square / (float(direction @ image) or math.inf)
+        u += step * direction
+        residual = residual - step * image
+        scaled = residual / diagonal
+        last, square = square, float(residual @ scaled)
+        direction *= square / last
+        direction += scaled
+    return u

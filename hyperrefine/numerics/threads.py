@@ -20,6 +20,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
 
+# Handing work to another thread takes about as long as scanning this many entries.
+ENTRIES_PER_THREAD = 2**20
+
 # The most threads that the current call may use. It is 1 inside the pool, so nested work never waits for the pool.
 _allowed: ContextVar[int | None] = ContextVar("allowed", default=None)
 
@@ -51,6 +54,13 @@ def limited(n_jobs: int | None = None) -> Iterator[None]:
         _blas.release()
 
 
+def limit_new_blas() -> None:
+    """Hold a BLAS at one thread that an import has loaded since the current call began."""
+    if _allowed.get():
+        _blas.hold()
+        _blas.release()
+
+
 def with_threads(function: Callable[P, R]) -> Callable[P, R]:
     """Run a library function within the limit that its keyword `n_jobs` gives."""
 
@@ -60,6 +70,12 @@ def with_threads(function: Callable[P, R]) -> Callable[P, R]:
             return function(*arguments, **keywords)
 
     return call
+
+
+def runs(count: int, entries: int) -> list[slice]:
+    """Cut `count` rows into one run for each thread that a scan of so many entries can keep busy."""
+    height = -(-count // min(allowed(), 1 + entries // ENTRIES_PER_THREAD)) or 1
+    return [slice(first, min(first + height, count)) for first in range(0, max(count, 1), height)]
 
 
 def in_threads(
@@ -155,7 +171,7 @@ class _OneBlasThread:
         with self._lock:
             controller = _controller("scipy.linalg" in sys.modules)
             if not self._users:
-                limits = [library.num_threads for library in controller.lib_controllers]
+                limits = [blas.num_threads for blas in controller.lib_controllers if _has_threads(blas)]
                 self._callers_limit = min(limits, default=cores())
             if controller is not self._held:
                 self._limits.enter_context(controller.limit(limits=1))
@@ -168,6 +184,10 @@ class _OneBlasThread:
             if not self._users:
                 self._limits.close()
                 self._held = None
+
+
+def _has_threads(blas: Any) -> bool:
+    return getattr(blas, "threading_layer", None) != "disabled"
 
 
 @cache

@@ -8,6 +8,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.patches import Polygon
 
+from hyperrefine.margins import margin_of
 from hyperrefine.margins.hard.certificate import give_a_bound
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Result, Status
@@ -134,7 +135,7 @@ def _draw_slab(axes: Axes, scene: _Scene, result: Result, y: Floats) -> None:
     assert scene.plane is not None
     w, b = scene.plane
     # A hard margin reaches to the nearest row, whatever scale the hyperplane has.
-    half = 1.0 if result.C is not None else float((y * (scene.points @ w + b)).min())
+    half = margin_of(result.formulation).slab(y * (scene.points @ w + b))
     axes.plot(*_line(scene, w, b).T, color=INK, lw=1.6, label="hyperplane")
     if half > 0:
         edges = np.vstack([_line(scene, w, b - half), _line(scene, w, b + half)[::-1]])

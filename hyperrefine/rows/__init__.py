@@ -1,6 +1,8 @@
 """The few operations that the solver and the certificate need from the feature matrix."""
 
-from typing import Protocol
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -8,6 +10,12 @@ from hyperrefine.numerics.arithmetic import Floats, Indices, Matrix
 
 # Entries worked on at a time. A block of float64 this size stays in the processor's cache.
 BLOCK_ENTRIES = 2**16
+# The most entries that are copied out of the rows at once, to be worked on in memory.
+COPIED_ENTRIES = 2**23
+
+T = TypeVar("T")
+# Joins what two neighbouring blocks gave, the earlier first.
+Merge = Callable[[T, T], T]
 
 
 def blocks(count: int, width: int, entries: int = BLOCK_ENTRIES) -> list[slice]:
@@ -16,9 +24,28 @@ def blocks(count: int, width: int, entries: int = BLOCK_ENTRIES) -> list[slice]:
     return [slice(first, min(first + height, count)) for first in range(0, count, height)]
 
 
-def ends(count: int) -> Indices:
+def ends(count: int, most: int = 0) -> Indices:
     """The first and last few rows: a sample that touches little of a file, and both classes of a sorted one."""
-    return np.arange(count) if count <= 64 else np.arange(-32, 32) % count
+    half = max(most // 2, 32)
+    return np.arange(count) if count <= 2 * half else np.arange(-half, half) % count
+
+
+@dataclass(frozen=True)
+class Scattered:
+    """A value for each of `count` rows, all zero but at the rising `indices`. It is written out only block by block."""
+
+    count: int
+    indices: Indices
+    values: Floats
+
+    def __getitem__(self, rows: slice) -> "Scattered":
+        part = slice(*self.indices.searchsorted([rows.start, rows.stop]))
+        return Scattered(rows.stop - rows.start, self.indices[part] - rows.start, self.values[part])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        array = np.zeros(self.count)
+        array[self.indices] = self.values
+        return array
 
 
 class Rows(Protocol):
@@ -43,6 +70,13 @@ class Rows(Protocol):
 
     def deviations(self, weights: Floats, origin: Floats) -> Floats:
         """The root of `weights @ (X - origin)**2`. This is one scan."""
+
+    def reduce(self, visit: Callable[..., T], merge: Merge[T], *columns: Any) -> T:
+        """Call `visit(block, first, *parts)` on each block of rows, where it is stored, and merge the outcomes.
+
+        `first` is the block's first row, and each of the `columns` has one value a row, of which `parts` are the
+        block's. Both functions must be picklable. This is one scan, and holds nothing as long as the data.
+        """
 
     def take(self, indices: Indices) -> Matrix:
         """A new matrix of these rows, sparse if they are."""

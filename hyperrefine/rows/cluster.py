@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
+from functools import reduce
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -15,7 +16,7 @@ from hyperrefine.errors import InputError, NoWorkersError, needing
 from hyperrefine.numerics.arithmetic import Indices
 from hyperrefine.numerics.stopping import should_stop
 from hyperrefine.numerics.threads import allowed
-from hyperrefine.rows import Rows, blocks
+from hyperrefine.rows import Merge, Rows, T, blocks
 from hyperrefine.rows.block import Block, Held, Selected
 from hyperrefine.rows.stored import Scanning, StoredRows, Work
 
@@ -27,6 +28,8 @@ PATIENCE = 10  # seconds to wait for the scheduler, and then for a first worker
 POLL_SECONDS = 0.25  # how often a wait for the workers looks at the time limit
 # Workers keep the blocks between scans if they fit in this share of their memory limits.
 KEPT_SHARE = 0.4
+# One task merges the results of this many blocks.
+MERGED_AT_ONCE = 16
 
 
 class Cluster:
@@ -125,12 +128,25 @@ class DaskStore:
         self._parts, self._cluster = parts, cluster
 
     def map(self, function: Callable[..., Any], work: Work) -> Iterator[tuple[int, Any]]:
-        # As one opaque value, the arguments are neither searched nor hashed.
-        tasks = [dask.delayed(_Call(function, arguments))(self._parts[number]) for number, arguments in work.items()]
         numbers = list(work)
-        results: Iterable[tuple[int, Any]]
-        results = self._cluster.compute(tasks) if self._cluster else enumerate(dask.compute(*tasks))
-        return ((numbers[position], result) for position, result in results)
+        return ((numbers[position], result) for position, result in self._computed(self._tasks(function, work)))
+
+    def reduce(self, function: Callable[..., T], work: Work, merge: Merge[T], watch: Callable[[int], None]) -> T:
+        """The workers merge neighbours in a tree, so the client receives one result however many blocks there are."""
+        tasks = self._tasks(function, work)
+        while len(tasks) > 1:
+            groups = [tasks[first : first + MERGED_AT_ONCE] for first in range(0, len(tasks), MERGED_AT_ONCE)]
+            tasks = [dask.delayed(_Call(_merged, (merge,)))(group) for group in groups]
+        ((_, result),) = self._computed(tasks)
+        watch(len(work))
+        return result
+
+    def _tasks(self, function: Callable[..., Any], work: Work) -> list[Any]:
+        # As one opaque value, the arguments are neither searched nor hashed.
+        return [dask.delayed(_Call(function, arguments))(self._parts[number]) for number, arguments in work.items()]
+
+    def _computed(self, tasks: list[Any]) -> Iterable[tuple[int, Any]]:
+        return self._cluster.compute(tasks) if self._cluster else enumerate(dask.compute(*tasks))
 
     def select(self, kept: Mapping[int, Indices]) -> "DaskStore":
         parts = [dask.delayed(_Call(Selected, (rows,)))(self._parts[number]) for number, rows in kept.items()]
@@ -231,6 +247,10 @@ class _Call:
     @np.errstate(all="ignore")
     def __call__(self, *first: Any) -> Any:
         return self._function(*first, *self._arguments)
+
+
+def _merged(parts: list[T], merge: Merge[T]) -> T:
+    return reduce(merge, parts)
 
 
 def _itself(block: Block) -> Block:

@@ -1,16 +1,15 @@
 """Rows held in a SciPy CSR array of float64 with no repeated entry."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 
 from hyperrefine.numerics.arithmetic import Floats, Indices, Mask, Matrix, norm, shifted, with_entries
-from hyperrefine.numerics.threads import at_once, cores
-from hyperrefine.rows import blocks
-
-# SciPy's products use one core. A thread of their own pays from this many entries.
-THREADED_ENTRIES = 2**19
+from hyperrefine.numerics.threads import at_once, runs
+from hyperrefine.rows import Merge, T
 
 
 class SparseRows:
@@ -19,7 +18,7 @@ class SparseRows:
     def __init__(self, matrix: Matrix) -> None:
         self.matrix = matrix
         self.shape: tuple[int, int] = matrix.shape
-        self.row_entries = max(int(np.diff(matrix.indptr).max()), 1)
+        self.row_entries = max(int(np.diff(matrix.indptr).max(initial=0)), 1)
 
     @cached_property
     def magnitude(self) -> float:
@@ -55,6 +54,9 @@ class SparseRows:
         absent = weights.sum() - weights @ with_entries(self.matrix, np.ones(len(columns)))
         return unit * np.sqrt(stored + np.maximum(absent, 0.0) * (origin * ~self.is_full / unit) ** 2)
 
+    def reduce(self, visit: Callable[..., T], merge: Merge[T], *columns: Any) -> T:
+        return visit(self, 0, *map(np.asarray, columns))  # a value a row is small beside the rows' own entries
+
     def take(self, indices: Indices) -> Matrix:
         return self.matrix[indices]
 
@@ -64,12 +66,12 @@ class SparseRows:
     @cached_property
     def _runs(self) -> list[tuple[slice, Matrix, Matrix]]:
         """A run of rows for each thread, with its matrix and the transpose. Unlike slices, they share its memory."""
-        matrix, (n, d), runs = self.matrix, self.shape, []
-        for rows in blocks(n, 1, -(-n // min(cores(), 1 + matrix.nnz // THREADED_ENTRIES))):
+        matrix, (n, d), parts = self.matrix, self.shape, []
+        for rows in runs(n, 4 * matrix.nnz):  # a sparse entry takes about four times as long as a dense one
             pointers = matrix.indptr[rows.start : rows.stop + 1]
             run, span = type(matrix)((len(pointers) - 1, d)), slice(pointers[0], pointers[-1])
             transposed = run.T
             for form in (run, transposed):
                 form.data, form.indices, form.indptr = matrix.data[span], matrix.indices[span], pointers - pointers[0]
-            runs.append((rows, run, transposed))
-        return runs
+            parts.append((rows, run, transposed))
+        return parts

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hyperrefine.numerics.arithmetic import Floats, Indices
 from hyperrefine.numerics.threads import in_threads
-from hyperrefine.rows import Rows
+from hyperrefine.rows import Merge, Rows, T
 from hyperrefine.rows.block import Block, Selected
 from hyperrefine.rows.dense import DenseRows
 
@@ -30,6 +30,9 @@ class Store(Protocol):
 
     def map(self, function: Callable[..., Any], work: Work) -> Iterator[tuple[int, Any]]:
         """Each block's number and result, in any order."""
+
+    def reduce(self, function: Callable[..., T], work: Work, merge: Merge[T], watch: Callable[[int], None]) -> T:
+        """The blocks' results, merged in order where they are. `watch` is told how many blocks are done."""
 
     def select(self, kept: Mapping[int, Indices]) -> "Store":
         """These blocks alone, each cut down to these rows."""
@@ -70,6 +73,17 @@ class LocalStore:
 
         return ((numbers[position], result) for position, result in in_threads(apply, numbers, most))
 
+    def reduce(self, function: Callable[..., T], work: Work, merge: Merge[T], watch: Callable[[int], None]) -> T:
+        def in_order() -> Iterator[T]:  # so that runs agree to the bit
+            early, outcomes = dict[int, T](), self.map(function, work)
+            for done, number in enumerate(work, 1):
+                while number not in early:
+                    early.update([next(outcomes)])
+                yield early.pop(number)
+                watch(done)
+
+        return reduce(merge, in_order())
+
     def select(self, kept: Mapping[int, Indices]) -> "LocalStore":
         return LocalStore([Selected(self._blocks[number], rows) for number, rows in kept.items()], self._scanning)
 
@@ -86,19 +100,28 @@ class StoredRows:
 
     @cached_property
     def magnitude(self) -> float:
-        return math.hypot(*(part for _, part in sorted(self._scan(_magnitude, lambda rows: ()))))
+        return self.reduce(_magnitude, math.hypot)
 
     def dot(self, v: Floats, origin: Floats | None = None) -> Floats:
         products = np.empty(self.shape[:1] + v.shape[1:])
-        for number, part in self._scan(_dot, lambda rows: (v, origin)):
+        work = dict.fromkeys(range(len(self._parts)), (v, origin))
+        for done, (number, part) in enumerate(self._store.map(_dot, work), 1):
             products[self._parts[number]] = part
+            self._watch(done)
         return products
 
     def weighted_sum(self, weights: Floats, origin: Floats | None = None) -> Floats:
-        return self._combined(DenseRows.weighted_sum, np.add, weights, origin)
+        return self.reduce(partial(_weighted_sum, origin), np.add, weights)
 
     def deviations(self, weights: Floats, origin: Floats) -> Floats:
-        return self._combined(DenseRows.deviations, np.hypot, weights, origin)
+        return self.reduce(partial(_deviations, origin), np.hypot, weights)
+
+    def reduce(self, visit: Callable[..., T], merge: Merge[T], *columns: Any) -> T:
+        work = {
+            number: (self.shape[1], visit, int(rows.start), *(column[rows] for column in columns))
+            for number, rows in enumerate(self._parts)
+        }
+        return self._store.reduce(_visit, work, merge, self._watch)
 
     def take(self, indices: Indices) -> Floats:
         return self._gathered(indices, np.dtype(np.float64))
@@ -113,20 +136,9 @@ class StoredRows:
             return self
         return DenseRows(self._gathered(np.arange(self.shape[0]), self._dtype))
 
-    def _scan(
-        self, function: Callable[..., Any], arguments: Callable[[slice], tuple[Any, ...]]
-    ) -> Iterator[tuple[int, Any]]:
-        work = {number: arguments(rows) for number, rows in enumerate(self._parts)}
-        for done, outcome in enumerate(self._store.map(function, work), 1):
-            yield outcome
-            if self._scanning.watch:
-                self._scanning.watch(done, len(work))
-
-    def _combined(
-        self, method: Callable[..., Floats], combine: np.ufunc, weights: Floats, origin: Floats | None
-    ) -> Floats:
-        parts = dict(self._scan(_by_chunks, lambda rows: (method, combine, weights[rows], origin)))
-        return reduce(combine, (parts[number] for number in sorted(parts)))  # in order, so that runs agree to the bit
+    def _watch(self, done: int) -> None:
+        if self._scanning.watch:
+            self._scanning.watch(done, len(self._parts))
 
     def _gathered(self, indices: Indices, dtype: np.dtype[Any]) -> NDArray[Any]:
         order = indices.argsort(kind="stable")
@@ -142,22 +154,62 @@ class StoredRows:
         return {number: (span, indices[span] - self._starts[number]) for number, span in spans.items()}
 
 
-def _magnitude(block: Block) -> float:
-    return math.hypot(*(DenseRows(chunk).magnitude for chunk in block.chunks()))
+class BlockRows:
+    """One block as rows of its own, for the function that visits it."""
+
+    is_sparse = False
+
+    def __init__(self, block: Block, width: int) -> None:
+        self._block, self.shape, self.row_entries = block, (block.count, width), width
+
+    @property
+    def magnitude(self) -> float:
+        return math.hypot(*(DenseRows(chunk).magnitude for chunk in self._block.chunks()))
+
+    def dot(self, v: Floats, origin: Floats | None = None) -> Floats:
+        return _dot(self._block, v, origin)
+
+    def weighted_sum(self, weights: Floats, origin: Floats | None = None) -> Floats:
+        return self.reduce(partial(_weighted_sum, origin), np.add, weights)
+
+    def deviations(self, weights: Floats, origin: Floats) -> Floats:
+        return self.reduce(partial(_deviations, origin), np.hypot, weights)
+
+    def reduce(self, visit: Callable[..., T], merge: Merge[T], *columns: Any) -> T:
+        def outcomes() -> Iterator[T]:
+            first = 0
+            for chunk in self._block.chunks():
+                yield visit(DenseRows(chunk), first, *(column[first : first + len(chunk)] for column in columns))
+                first += len(chunk)
+
+        return reduce(merge, outcomes())
+
+    def take(self, indices: Indices) -> Floats:
+        """The indices must be in rising order."""
+        return self._block.take(indices).astype(np.float64) if len(indices) else np.empty((0, self.shape[1]))
+
+    def select(self, indices: Indices) -> Rows:
+        return DenseRows(self.take(indices))
+
+
+def _visit(block: Block, width: int, visit: Callable[..., T], first: int, *columns: Any) -> T:
+    return visit(BlockRows(block, width), first, *map(np.asarray, columns))
+
+
+def _magnitude(rows: Rows, first: int) -> float:
+    return rows.magnitude
+
+
+def _weighted_sum(origin: Floats | None, rows: Rows, first: int, weights: Floats) -> Floats:
+    return rows.weighted_sum(weights, origin)
+
+
+def _deviations(origin: Floats, rows: Rows, first: int, weights: Floats) -> Floats:
+    return rows.deviations(weights, origin)
 
 
 def _dot(block: Block, v: Floats, origin: Floats | None) -> Floats:
     return np.concatenate([DenseRows(chunk).dot(v, origin) for chunk in block.chunks()])
-
-
-def _by_chunks(
-    block: Block, method: Callable[..., Floats], combine: np.ufunc, weights: Floats, origin: Floats | None
-) -> Floats:
-    parts = []
-    for chunk in block.chunks():
-        parts.append(method(DenseRows(chunk), weights[: len(chunk)], origin))
-        weights = weights[len(chunk) :]
-    return reduce(combine, parts)
 
 
 def _take(block: Block, indices: Indices) -> NDArray[Any]:

@@ -20,6 +20,7 @@ from hyperrefine.engine.settings import Progress
 from hyperrefine.errors import InputError, NoWorkersError
 from hyperrefine.formats.result_file import as_result
 from hyperrefine.formats.source import Source
+from hyperrefine.margins import margin_of
 from hyperrefine.model.result import Interrupted, Result
 
 
@@ -58,7 +59,7 @@ def run_solver(
 
         listeners: list[Listener] = [remember] if saver.checkpoint or shared.scheduler else []
         with (
-            watching(trace, quiet, listeners, start.get("init"), is_soft=formulation.C is not None) as watcher,
+            watching(trace, quiet, listeners, start.get("init"), margin_of(formulation)) as watcher,
             redirect_stdout(io.StringIO()),  # OSQP prints even when it is told not to
         ):
             try:

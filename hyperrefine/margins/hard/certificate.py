@@ -10,6 +10,7 @@ Without an intercept the multipliers sum to 1 overall, the bound is ‖Σλ·y·
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,11 +25,13 @@ from hyperrefine.numerics.arithmetic import (
     absolute,
     accurate_dot,
     as_dense,
+    exact_sums,
     norm,
     power_of_two,
     shifted,
+    used_columns,
 )
-from hyperrefine.rows import row_blocks
+from hyperrefine.rows import Rows, row_blocks
 
 # A row is separated when its score exceeds this share of |w|·|x| + |b|. Rounding could undo a smaller one.
 SEPARATION_ROUNDING = EPS
@@ -40,17 +43,36 @@ FLOOR_ROUNDING = 8 * EPS
 LARGEST_FLOOR = 1e-4
 # Plain float64 sums will do while the bound on their error is under this share of the tolerance.
 PLAIN_SHARE = 0.25
-# For fewer entries than this, the accurate sums cost no more.
-FEW_ENTRIES = 2**12
+# A row is listed as a support vector when its distance exceeds the margin by less than this share.
+ON_MARGIN = 1e-7
 
 
 class LowerBound(NamedTuple):
     margin: float  # negative if a row is on the wrong side
     separates: bool
     floor: float  # the share of the margin that rounding w and b may cost
-    distances: Floats  # signed, for every row
-    offenders: Indices  # the rows that are not separated
     error: float  # a bound on the margin's relative error, where plain float64 was enough
+    is_reversed: bool  # every row is on the wrong side
+    offenders: Indices  # the rows that are not separated, if they were asked for
+    on_margin: Indices  # the support vectors, likewise
+
+
+class _Scores(NamedTuple):
+    """What the lower bound keeps of the scores of some rows."""
+
+    least: float
+    least_rounded: float  # if storing w and b moved every score down
+    greatest: float
+    error: float
+    separates: bool
+    offenders: Indices
+    near: Indices
+    near_scores: Floats
+
+    def joined(self, other: "_Scores") -> "_Scores":
+        lists = map(np.concatenate, zip(self[5:], other[5:], strict=True))
+        extremes = (*map(min, self[:2], other[:2]), *map(max, self[2:4], other[2:4]))
+        return _Scores(*extremes, self.separates and other.separates, *lists)  # type: ignore[call-arg,arg-type]
 
 
 class UpperBound(NamedTuple):
@@ -72,6 +94,10 @@ class HullDifference(NamedTuple):
     error: Floats  # a bound on the error of that
     magnitude: Floats  # Σλ|x|
     spread: Floats  # the same without the column's offset
+
+    @property
+    def hulls_meet(self) -> bool:
+        return bool((np.abs(self.value) + self.error <= WITNESS_ROUNDING * self.magnitude).all())
 
 
 class Certificate(NamedTuple):
@@ -116,74 +142,89 @@ def relative_gap(margin: float | None, upper_bound: float | None) -> float | Non
     return None if margin is None or not upper_bound else max(upper_bound - margin, 0.0) / upper_bound
 
 
-def lower_bound(problem: Problem, w: Floats, b: float, tol: float = 0.0) -> LowerBound:
+def lower_bound(problem: Problem, w: Floats, b: float, tol: float = 0.0, *, with_rows: bool = False) -> LowerBound:
     """The margin of a hyperplane with w ≠ 0, as given, on every row, with an error well within `tol`."""
-    unit = power_of_two(float(np.abs(w).max())) * power_of_two(problem.rows.magnitude)
+    unit = power_of_two(float(max(w.max(), -w.min()))) * power_of_two(problem.rows.magnitude)
     if not 1e-9 < unit < 1e9:  # a hyperplane comes at any scale, and its scores must stay in range
         exponent = math.frexp(np.abs(w).max())[1] + math.frexp(problem.rows.magnitude)[1] // 2
         w, b = np.ldexp(w, -exponent), float(np.ldexp(b, -exponent))
-    scores = problem.rows.dot(w)
-    scores += b
-    scores *= problem.y
-
-    # A plain scan settles most rows. Those that it might misplace as nearest or as separated are redone.
+    # No plain score errs by more than this.
     doubt = (problem.rows.row_entries + 4) * EPS * (problem.rows.magnitude * norm(w) + abs(b))
+    scores = problem.rows.reduce(partial(_score_block, w, b, doubt, tol, with_rows), _Scores.joined, problem.y)
+    # Only the rows that rounding could make the nearest have a say in the floor.
+    floor = (scores.least - scores.least_rounded) / scores.least if scores.separates else 0.0
+    on_margin = scores.near[scores.separates & (scores.near_scores <= scores.least * (1 + ON_MARGIN + floor))]
+    margin = scores.least / problem.length(w)
+    return LowerBound(margin, scores.separates, floor, scores.error, scores.greatest < 0, scores.offenders, on_margin)
+
+
+def _score_block(
+    w: Floats, b: float, doubt: float, tol: float, with_rows: bool, rows: Rows, first: int, y: Floats
+) -> _Scores:
+    scores = rows.dot(w)
+    scores += b
+    scores *= y
+    # A plain scan settles most rows. Those that it might misplace as nearest or as separated are redone.
     least = float(scores.min())
     unsure = scores <= least + 2 * doubt
     if least <= 2 * doubt:
         unsure |= np.abs(scores) <= 2 * doubt
     near = np.flatnonzero(unsure)
-    rows, magnitude, error = problem.rows, np.empty(len(near)), math.inf
-    parts = row_blocks(rows, len(near))
-    if tol and least > 2 * doubt and len(near) * rows.row_entries > FEW_ENTRIES:
+    parts, magnitude, error = row_blocks(rows, len(near)), np.empty(len(near)), math.inf
+    if tol and least > 2 * doubt:
         for part in parts:
-            magnitude[part] = absolute(rows.take(near[part])) @ np.abs(w) + abs(b)
+            columns, points = used_columns(rows.take(near[part]))
+            magnitude[part] = absolute(points) @ np.abs(w[columns]) + abs(b)
         error = (rows.row_entries + 4) * EPS / 2 * float(magnitude.max()) / least
     offenders = near[:0]
     if not error <= PLAIN_SHARE * min(tol, DEFAULT_TOL):
         allowance, error = np.empty(len(near)), 0.0
         for part in parts:
-            products = accurate_dot(rows.take(near[part]), w, b)
-            scores[near[part]] = problem.y[near[part]] * products.value
+            columns, points = used_columns(rows.take(near[part]))
+            products = accurate_dot(points, w[columns], b)
+            scores[near[part]] = y[near[part]] * products.value
             magnitude[part] = products.magnitude
             allowance[part] = SEPARATION_ROUNDING * products.magnitude + products.error
         separated = scores > 0
         separated[near] = scores[near] > allowance
         least, offenders = float(scores.min()), np.flatnonzero(~separated)
-
-    # Only the rows that rounding could make the nearest have a say in the floor.
-    floor = 0.0 if len(offenders) else (least - float((scores[near] - FLOOR_ROUNDING * magnitude).min())) / least
-    length = problem.length(w)
-    scores /= length
-    return LowerBound(least / length, not len(offenders), floor, scores, offenders, error)
+    rounded, separates = float((scores[near] - FLOOR_ROUNDING * magnitude).min(initial=np.inf)), not len(offenders)
+    if not with_rows:
+        return _Scores(least, rounded, math.inf, error, separates, near[:0], near[:0], scores[:0].copy())
+    near = np.flatnonzero(scores <= least * (1 + ON_MARGIN) + least - rounded)
+    return _Scores(least, rounded, float(scores.max()), error, separates, first + offenders, first + near, scores[near])
 
 
 def upper_bound(problem: Problem, indices: Indices, multipliers: Floats, tol: float = 0.0) -> UpperBound:
     """Half the distance between the hull points of multipliers ≥ 0 that `give_a_bound`."""
     y, weights = problem.y[indices], multipliers / power_of_two(float(multipliers.max()))
-    if tol and len(y) * problem.rows.row_entries > FEW_ENTRIES and problem.scale is None:
+    if tol and problem.scale is None:
         plain = _plain_upper_bound(problem, indices, weights)
         if plain.error <= PLAIN_SHARE * min(tol, DEFAULT_TOL):
             return plain
-    points = problem.rows.take(indices)
-    if problem.formulation.intercept:
-        # Normalising rounds the multipliers, so it is spared where the classes already weigh the same.
-        if abs(weights @ y) > 1e-12 * weights.sum():
-            weights = normalise(weights, y)
-        difference = hull_difference(points, y, weights)
-    else:  # with each row's reflection in the other class, N = −P
-        value, magnitude, error = np.array(accurate_dot(points.T, weights * y)) / (math.fsum(weights.tolist()) / 2)
-        difference = HullDifference(value, error, magnitude, magnitude)
-    extent = np.abs(difference.value) + difference.error
-    hulls_meet = bool((extent <= WITNESS_ROUNDING * difference.magnitude).all())
-    scale = 1.0 if problem.scale is None else problem.scale
-    return UpperBound(norm(extent / scale) / 2, hulls_meet, norm(WITNESS_ROUNDING * difference.spread / scale))
+    (columns, points), intercept = used_columns(problem.rows.take(indices)), problem.formulation.intercept
+    # Normalising rounds the multipliers, so it is spared where the classes already weigh the same.
+    if intercept and abs(weights @ y) > 1e-12 * weights.sum():
+        weights = normalise(weights, y)
+    scale = np.ones(points.shape[1]) if problem.scale is None else problem.scale[columns]
+    difference = hull_difference(points, y, weights, intercept)
+    if not difference.hulls_meet:
+        # In a large column even the accurate sum can err by more than the margin, so such columns are summed exactly.
+        error, length = (
+            difference.error / scale,
+            norm(np.maximum(np.abs(difference.value) - difference.error, 0) / scale),
+        )
+        is_unsure = (error > math.sqrt(EPS) * length) | (difference.error > EPS * difference.magnitude)
+        if is_unsure.any():
+            difference = hull_difference(points, y, weights, intercept, np.flatnonzero(is_unsure))
+    margin = norm((np.abs(difference.value) + difference.error) / scale) / 2
+    return UpperBound(margin, difference.hulls_meet, norm(WITNESS_ROUNDING * difference.spread / scale))
 
 
 def _plain_upper_bound(problem: Problem, indices: Indices, weights: Floats) -> UpperBound:
     """In plain float64, with the error bounded through Σλ‖x‖ ≤ ‖λ‖·‖X‖."""
     y, rows = problem.y[indices], problem.rows
-    weights = normalise(weights, y) / 2 if problem.formulation.intercept else weights / weights.sum()
+    weights = normalise(weights, y, problem.formulation.intercept) / (1 + problem.formulation.intercept)
     half, square = np.zeros(rows.shape[1]), 0.0
     for part in row_blocks(rows, len(y)):
         points = rows.take(indices[part])
@@ -195,35 +236,36 @@ def _plain_upper_bound(problem: Problem, indices: Indices, weights: Floats) -> U
     return UpperBound(margin, False, 2 * WITNESS_ROUNDING * size, error)
 
 
-def hull_difference(points: Matrix, y: Floats, weights: Floats) -> HullDifference:
-    """For weights with nearly equal class sums."""
-    signed, total = weights * y, math.fsum(weights.tolist()) / 2
-    # Where a column's values are within a factor of two, removing its offset rounds nothing.
-    low, high = as_dense(points.min(axis=0)).ravel(), as_dense(points.max(axis=0)).ravel()
-    offset = np.where(high - low <= np.minimum(np.abs(low), np.abs(high)) / 2, low, 0.0)
-    points = shifted(points, offset)
-    products = accurate_dot(points.T, signed)
-    # Σλ·y·x = total·(P − N) + imbalance·(P + N) / 2, and the second term can be as large as a thin margin.
-    imbalance = math.fsum(signed.tolist()) / total
-    difference = products.value - imbalance * (weights @ points / 2)
-    error = products.error + abs(imbalance) * (len(y) * EPS + abs(imbalance)) * products.magnitude
-    spread = products.magnitude / total
-    return HullDifference(difference / total, error / total, spread + 2 * np.abs(offset), spread)
+def hull_difference(
+    points: Matrix, y: Floats, weights: Floats, intercept: bool, exactly: Indices | None = None
+) -> HullDifference:
+    """For weights with nearly equal class sums. Without an intercept N is −P, the hull of the reflected rows."""
+    signed, total, offset = weights * y, math.fsum(weights.tolist()) / 2, np.zeros(points.shape[1])
+    if intercept:  # where a column's values are within a factor of two, removing its offset rounds nothing
+        low, high = as_dense(points.min(axis=0)).ravel(), as_dense(points.max(axis=0)).ravel()
+        offset = np.where(high - low <= np.minimum(np.abs(low), np.abs(high)) / 2, low, 0.0)
+        points = shifted(points, offset)
+    value, magnitude, error = accurate_dot(points.T, signed)
+    if exactly is not None:
+        value[exactly] = exact_sums(as_dense(points[:, exactly]), signed)
+        error[exactly] = EPS * (np.abs(value[exactly]) + EPS * magnitude[exactly])
+    if intercept:
+        # Σλ·y·x = total·(P − N) + imbalance·(P + N) / 2, and the second term can be as large as a thin margin.
+        imbalance = math.fsum(signed.tolist()) / total
+        value -= imbalance * (weights @ points / 2)
+        error += abs(imbalance) * (len(y) * EPS + abs(imbalance)) * magnitude
+    return HullDifference(value / total, error / total, magnitude / total + 2 * np.abs(offset), magnitude / total)
 
 
-def normalise(multipliers: Floats, y: Floats) -> Floats:
-    """The multipliers scaled to sum to 1 in each class."""
-    positive = y > 0
+def normalise(multipliers: Floats, y: Floats, intercept: bool = True) -> Floats:
+    """The multipliers scaled to sum to 1 in each class, or without an intercept overall."""
     scaled = multipliers / power_of_two(float(multipliers.max()))
+    if not intercept:
+        return scaled / scaled.sum()
+    positive = y > 0
     return scaled / np.where(positive, scaled[positive].sum(), scaled[~positive].sum())
 
 
 def give_a_bound(problem: Problem, indices: Indices, multipliers: Floats) -> bool:
-    if problem.formulation.intercept:
-        return weighs_both_classes(multipliers, problem.y[indices])
-    return bool((multipliers > 0).any())
-
-
-def weighs_both_classes(multipliers: Floats, y: Floats) -> bool:
-    classes = y[multipliers > 0]
-    return len(classes) > 0 and bool(classes.min() < classes.max())
+    classes = problem.y[indices[multipliers > 0]]
+    return len(classes) > 0 and (not problem.formulation.intercept or bool(classes.min() < classes.max()))

@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from hyperrefine.errors import InputError
-from hyperrefine.margins.hard.certificate import Certificate, LowerBound, give_a_bound, lower_bound, upper_bound
-from hyperrefine.margins.report import FIGURE_TOL, ON_MARGIN, Report, false_figure, misplaced_multiplier
+from hyperrefine.margins.hard.certificate import Certificate, give_a_bound, lower_bound, upper_bound
+from hyperrefine.margins.report import FIGURE_TOL, Report, false_figure, misplaced_multiplier
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import DEFAULT_TOL, Result, Status, Support
-from hyperrefine.numerics.arithmetic import Indices
 
 
 def judge_hard(problem: Problem, claimed: Result, support: Support | None, tol: float, *, exact: bool) -> Report:
@@ -21,13 +20,13 @@ def judge_hard(problem: Problem, claimed: Result, support: Support | None, tol: 
     weighed = (problem.locate(support.rows)[0], support.multipliers) if support and not invalid else None
     strictest = tol if claimed.tol is None else min(tol, claimed.tol)
     certificate = Certificate(
-        None if w is None else lower_bound(problem, w, b, strictest),
+        None if w is None else lower_bound(problem, w, b, strictest, with_rows=True),
         weighed and upper_bound(problem, *weighed, strictest),
     )
     if not math.isfinite(certificate.margin or 0.0):
         raise InputError("b is so large beside w that the distances to the hyperplane overflow")
     faults = [invalid] if invalid else _false_claims(claimed, certificate, own_bound=claimed.support is None)
-    if certificate.lower and not certificate.separates and (certificate.lower.distances < 0).all():
+    if certificate.lower and certificate.lower.is_reversed:
         faults.append("every row is on the wrong side, so the hyperplane has the classes the other way round")
     if exact:
         from hyperrefine.margins.exact import sharpen
@@ -46,7 +45,7 @@ def judge_hard(problem: Problem, claimed: Result, support: Support | None, tol: 
         bound_from=weighed and ("solver" if claimed.support is None else "result"),
         faults=tuple(faults),
         offending_rows=problem.row_numbers(lower.offenders if lower else np.empty(0, np.intp)),
-        support_vectors=problem.row_numbers(_on_margin(lower)),
+        support_vectors=problem.row_numbers(lower.on_margin if lower else np.empty(0, np.intp)),
     )
 
 
@@ -84,9 +83,3 @@ def _false_claims(claimed: Result, certificate: Certificate, *, own_bound: bool)
     if claimed.status is Status.NOT_SEPARABLE and claimed.w is not None:
         faults.append("the stated status is not_separable, yet there is a hyperplane")
     return faults
-
-
-def _on_margin(lower: LowerBound | None) -> Indices:
-    if lower is None or not lower.separates:
-        return np.empty(0, np.intp)
-    return np.flatnonzero(lower.distances <= lower.margin * (1 + ON_MARGIN + lower.floor))

@@ -5,12 +5,11 @@ import math
 import numpy as np
 
 from hyperrefine.errors import InputError
-from hyperrefine.margins.hard.certificate import PLAIN_SHARE, lower_bound
-from hyperrefine.margins.report import ON_MARGIN, Report, false_figure, misplaced_multiplier
-from hyperrefine.margins.soft.certificate import SoftCertificate, at_bound, certify
+from hyperrefine.margins.hard.certificate import ON_MARGIN, PLAIN_SHARE, lower_bound
+from hyperrefine.margins.report import Report, false_figure, misplaced_multiplier
+from hyperrefine.margins.soft.certificate import SoftCertificate, at_bound, caps, certify
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import DEFAULT_TOL, Result, Status, Support
-from hyperrefine.numerics.arithmetic import Floats
 
 # A multiplier may exceed its cost by this share, which another way of rounding C·weight explains. It is cut back.
 COST_ROUNDING = 1e-12
@@ -18,15 +17,16 @@ COST_ROUNDING = 1e-12
 
 def judge_soft(problem: Problem, claimed: Result, support: Support | None, tol: float, *, exact: bool) -> Report:
     """`support` is the result's own, or else the solver's."""
-    w, b, costs = claimed.w, claimed.b or 0.0, problem.costs
-    assert costs is not None
+    w, b = claimed.w, claimed.b or 0.0
     if w is None or support is None:
         raise InputError("the result has no hyperplane to judge by the soft margin")
-    if invalid := _invalid_multipliers(problem, costs, support):
+    if invalid := _invalid_multipliers(problem, support):
         support = Support(support.rows[:0], support.multipliers[:0])
     indices = problem.locate(support.rows)[0]
-    multipliers = np.minimum(support.multipliers, costs[indices])
-    certificate = certify(problem, w, b, indices, multipliers, tol if claimed.tol is None else min(tol, claimed.tol))
+    multipliers = np.minimum(support.multipliers, caps(problem, indices))
+    order = indices.argsort()
+    weighed = indices[order], multipliers[order]
+    certificate = certify(problem, w, b, *weighed, tol if claimed.tol is None else min(tol, claimed.tol))
     if not math.isfinite(certificate.objective - certificate.dual_objective):
         raise InputError("the hyperplane is so large that its objective overflows")
     faults = [invalid] if invalid else _false_claims(claimed, certificate)
@@ -41,9 +41,10 @@ def judge_soft(problem: Problem, claimed: Result, support: Support | None, tol: 
 
         certificate = sharpen_soft(problem, certificate, w, b, indices, multipliers)
 
-    offenders = np.flatnonzero(certificate.shortfalls >= 1)
-    if w.any() and certificate.shortfalls.max() < 1.01:  # near enough to need the hard margin's care
-        offenders = lower_bound(problem, w, b).offenders
+    shortfalls = 1 - np.asarray(problem.y) * (problem.rows.dot(w) + b)
+    offenders = np.flatnonzero(shortfalls >= 1)
+    if w.any() and shortfalls.max() < 1.01:  # near enough to need the hard margin's care
+        offenders = lower_bound(problem, w, b, with_rows=True).offenders
     return Report(
         separates=not len(offenders),
         optimal=certificate.status(tol) is Status.OPTIMAL,
@@ -56,17 +57,17 @@ def judge_soft(problem: Problem, claimed: Result, support: Support | None, tol: 
         bound_from=None if invalid else "solver" if claimed.support is None else "result",
         faults=tuple(faults),
         offending_rows=problem.row_numbers(offenders),
-        support_vectors=problem.row_numbers(np.flatnonzero(certificate.shortfalls >= -ON_MARGIN - certificate.floor)),
+        support_vectors=problem.row_numbers(np.flatnonzero(shortfalls >= -ON_MARGIN - certificate.floor)),
     )
 
 
-def _invalid_multipliers(problem: Problem, costs: Floats, support: Support) -> str | None:
+def _invalid_multipliers(problem: Problem, support: Support) -> str | None:
     if fault := misplaced_multiplier(problem, support):
         return fault
     if not (np.diff(support.rows) > 0).all() and len(np.unique(support.rows)) < len(support.rows):
         return "a support row is listed twice"
     indices, multipliers = problem.locate(support.rows)[0], support.multipliers
-    if (over := multipliers > costs[indices] * (1 + COST_ROUNDING)).any():
+    if (over := multipliers > caps(problem, indices) * (1 + COST_ROUNDING)).any():
         return f"the multiplier of row {support.rows[over.argmax()]} exceeds C times its weight"
     if problem.formulation.intercept and abs(multipliers @ problem.y[indices]) > 1e-6 * multipliers.sum():
         return "the multipliers of the two classes do not have the same sum"

@@ -1,0 +1,169 @@
+"""The active-set solver: a dual method after Goldfarb and Idnani, with bounds on the multipliers.
+
+It keeps a basis of rows that all score exactly 1. It frees the multipliers of the most violated rows, moves to the
+optimum of the larger basis, and drops each row whose multiplier meets a bound on the way. The dual objective rises
+with every exchange, so no basis returns and the method ends. If the classes overlap, the multipliers of a hard margin
+grow without limit, in the direction of a witness.
+
+The solver works in balanced units. No column is larger than a limit, and the intercept is a column too. Shrinking a
+column raises its penalty, so the excess is made a proximal term, whose centre follows the plane until both agree.
+"""
+
+import math
+
+import numpy as np
+
+from hyperrefine.engine import pivoting
+from hyperrefine.engine.clock import Clock
+from hyperrefine.engine.constraints import Constraints
+from hyperrefine.engine.working_set import EXACT, LARGEST_GRAM, Outcome, WorkingSet
+from hyperrefine.numerics import kernels
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, norm
+from hyperrefine.rows import COPIED_ENTRIES
+
+# The limit is this many times the length of a row. Each move of the centre then gains about twice as many digits.
+HEADROOM = 30.0
+# A call returns after about this many multiplications, a fraction of a second, so that it can be watched and stopped.
+BUDGET = 2**30
+# Plain NumPy takes about this many seconds for each row of the basis in one exchange.
+SECONDS_PER_ROW = 1e-5
+
+_NOTHING = np.empty((0, 0))
+
+
+def prefers_gram(rows: Constraints) -> bool:
+    """With only a few columns, the rows themselves are as quick, and keep more digits."""
+    return rows.size > HEADROOM
+
+
+def is_affordable(rows: Constraints, count: int) -> bool:
+    """Whether so many of these rows fit in memory as a dense array, beside their factors."""
+    return min(count, rows.size) <= LARGEST_GRAM and count * rows.size <= 16 * COPIED_ENTRIES
+
+
+class ActiveSetSolver:
+    def __init__(self, clock: Clock, *, by_gram: bool, radius: float) -> None:
+        """`radius` is the length of a row in the columns that matter to the penalty."""
+        self._clock, self._by_gram, self._radius = clock, by_gram, radius
+        self._plane: Floats | None = None
+        self._largest_sum = 0.0
+        self._R = self._Q = _NOTHING
+        self._basis, self._size = np.arange(0), 0  # positions among the members
+        self._rows = self._columns = np.arange(0)  # the basis's own indices, and the columns that the kernel sees
+        self._units = self._proximal = self._centre = self._v = np.zeros(0)  # one entry for each column
+
+    @classmethod
+    def exact(cls, clock: Clock, rows: Constraints, plane: Floats | None) -> "ActiveSetSolver":
+        """One that forms no Gram matrix. It shrinks only columns that dwarf those in which a given plane is large."""
+        sizes = rows.sizes[: rows.width]
+        if plane is None or not (length := norm(w := plane[: rows.width])) > 0:
+            return cls(clock, by_gram=False, radius=float(sizes.max()) or 1.0)
+        return cls(clock, by_gram=False, radius=HEADROOM**2 * float(np.abs(w / length) @ sizes) or 1.0)
+
+    def improve(self, members: WorkingSet, accuracy: float) -> Outcome:
+        self._clock.check()
+        wanted = self._resume(members)
+        G, Z = self._matrices(members)
+        a, caps, r = members.multipliers, members.costs * members.dual.cap, members.shortfalls.copy()
+        columns, extra = self._columns, Z.shape[1] - len(self._columns)
+        v, centre, proximal = (np.append(x[columns], np.zeros(extra)) for x in (self._v, self._centre, self._proximal))
+        if members.dual.curvature:
+            r -= members.dual.curvature * members.scaled
+            v[len(columns) :] = np.sqrt(members.dual.curvature / members.costs[:extra]) * a[:extra]
+        first_centre, entries = centre.copy(), len(self._basis) * (len(a) if self._by_gram else Z.shape[1]) + Z.size
+        is_compiled = kernels.repay(SECONDS_PER_ROW * len(wanted) ** 2 / 4)
+        budget = max(BUDGET // (entries + 2**12), 1) if is_compiled else 16 + 2**11 // (self._size + 16)
+        largest_sum = self._largest_sum if members.dual == (math.inf, 0.0) else math.inf
+        moved = np.zeros(len(a))
+        factor = (self._Q, self._R, self._basis, self._size, wanted)
+        status, self._size, left = (kernels.compiled(pivoting.pivot) if is_compiled else pivoting.pivot)(
+            G, Z, *factor, a, moved, caps, r, v, centre, proximal, accuracy / 2, largest_sum, budget
+        )
+        kernels.repay(SECONDS_PER_ROW * (budget - left) * self._size)
+        if status == pivoting.STUCK or not np.isfinite(v).all():
+            self._plane = None
+            return Outcome.STUCK
+
+        change = members.constraints.combine(moved)
+        members.scaled = np.where(a < caps, a / members.costs, members.dual.cap)
+        members.combination = members.combination + change
+        self._centre[columns] = centre[: len(columns)]
+        if self._by_gram:
+            self._v += self._units * change
+            self._v[columns] += (centre - first_centre)[: len(columns)]
+        else:
+            self._v = v[: len(columns)]
+        members.set_plane(self._v * self._units)
+        self._plane, self._rows = members.plane, members.indices[self._basis[: self._size]]
+        if (total := float(a.sum())) > largest_sum:
+            self._largest_sum = total / pivoting.DEPENDENT
+            is_lost = self._by_gram or math.sqrt(total) * self._radius * EPS > HEADROOM**3
+            return Outcome.STUCK if is_lost else Outcome.IMPROVED
+        # A Gram matrix loses digits, which another call wins back from the rows' own shortfalls.
+        is_right = not self._by_gram or members.violations().max() <= accuracy + members.noise
+        return Outcome.SOLVED if status == pivoting.SOLVED and is_right else Outcome.IMPROVED
+
+    def _resume(self, members: WorkingSet) -> Indices:
+        """Find the last basis among the members, or else start afresh. Returns the rows that the basis should gain."""
+        if members.plane is self._plane and not members.dual.curvature:
+            order = members.indices.argsort()
+            positions = order[np.minimum(members.indices.searchsorted(self._rows, sorter=order), len(order) - 1)]
+            if (members.indices[positions] == self._rows).all():
+                self._make_room(members)
+                self._basis[: self._size] = positions
+                return positions[:0]
+        self._balance(members)
+        # Beyond this sum the margin is too thin for a Gram matrix, and the rows may well overlap.
+        thinnest = np.float64(pivoting.DEPENDENT * HEADROOM * members.whole.radius)
+        self._largest_sum = self._largest_sum or float(thinnest**-2)
+        self._size, self._R, self._Q = 0, _NOTHING, _NOTHING
+        self._make_room(members)
+        free = np.flatnonzero((members.scaled > 0) & (members.scaled < members.dual.cap))
+        free = free[np.argsort(-np.minimum(members.scaled, members.dual.cap - members.scaled)[free], kind="stable")]
+        if (not self._by_gram and len(free) <= members.whole.size) or members.dual.cap == math.inf:
+            # Large multipliers that nearly cancel would leave their rounding in the plane, so they are found again.
+            members.scaled = np.where(members.scaled < members.dual.cap, 0.0, members.scaled)
+        members.combination = members.pull + members.constraints.combine(members.multipliers)
+        self._centre = self._proximal * members.plane / self._units
+        self._v = self._centre + self._units * members.combination
+        members.set_plane(self._v * self._units)
+        return free
+
+    def _balance(self, members: WorkingSet) -> None:
+        """Choose the factor that each column is multiplied by, and the share of its penalty that is proximal."""
+        whole, (cap, _) = members.whole, members.dual
+        limit = HEADROOM * self._radius
+        if bounded := float(members.costs @ (members.scaled == cap)) + abs(float(members.pull[-1])) * whole.intercepts:
+            # The rows at their cap add about Σa to the objective. The rounding of their Σa·z must be far less.
+            limit = min(limit, math.sqrt(EXACT / bounded) / EPS / HEADROOM)
+        self._units = np.minimum(limit / whole.sizes, 1.0)
+        # A small cost would let the intercept move too slowly while no row is free.
+        slowest = HEADROOM / math.sqrt(cap * float(members.costs.mean()))
+        intercept = min(limit, HEADROOM * norm((whole.sizes * self._units)[: whole.width]) or limit)
+        self._units[whole.width :] = max(intercept, slowest)
+        self._proximal = 1 - self._units**2
+        self._proximal[whole.width :] = 1.0
+        self._columns = self._proximal.nonzero()[0] if self._by_gram else np.arange(whole.size)
+
+    def _matrices(self, members: WorkingSet) -> tuple[Floats, Floats]:
+        """G and Z for the kernel. The curvature of a squared hinge is one more column for each row."""
+        diagonal = members.dual.curvature / members.costs
+        Z = members.constraints.dense(self._columns if self._by_gram else None)
+        Z *= self._units[self._columns]
+        if not self._by_gram:
+            return _NOTHING, np.hstack([Z, np.diag(np.sqrt(diagonal))]) if members.dual.curvature else Z
+        G = np.dot(Z, Z.T)
+        G += members.gram(self._proximal[: members.whole.width] == 0)
+        G.flat[:: len(G) + 1] += diagonal
+        return G, Z
+
+    def _make_room(self, members: WorkingSet) -> None:
+        width = members.whole.size + len(members) * bool(members.dual.curvature)
+        room, size = min(len(members), width + 1) + 1, self._size
+        if room > len(self._R):
+            room = min(max(room, 2 * len(self._R)), width + 2)
+            R, Q = np.empty((room, room)), _NOTHING if self._by_gram else np.empty((room, width))
+            R[:size, :size] = self._R[:size, :size]
+            if size:
+                Q[:size] = self._Q[:size]
+            self._R, self._Q, self._basis = R, Q, np.zeros(room, dtype=np.intp)

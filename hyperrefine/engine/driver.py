@@ -1,0 +1,68 @@
+"""The one loop that solves: it walks the stages, reports progress, stops, and asks the certificate for the verdict."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple, Protocol
+
+from hyperrefine.engine.clock import OutOfTime
+from hyperrefine.engine.settings import Progress, Settings
+from hyperrefine.model.result import Interrupted, Result, Status
+
+
+class Stage(NamedTuple):
+    """One way to the answer. It goes on from where the stage before it ended, and ends when it can do no more."""
+
+    name: str
+    steps: Callable[[], Iterator[Any]]
+
+
+class Best(Protocol):
+    """The best hyperplane and multipliers among the steps so far."""
+
+    def update(self, step: Any) -> bool:
+        """Take in a step, and say whether it is time to ask the certificate."""
+
+    def progress(self, iteration: int) -> Progress: ...
+
+    def conclude(self, iterations: int) -> Result: ...
+
+
+class _Stopped(Exception):
+    """The callback asked to stop while a step was under way."""
+
+
+def run(stages: Iterable[Stage], best: Best, settings: Settings) -> Result:
+    iterations, about = 0, dict[str, str]()
+
+    def is_stopped() -> bool:
+        return bool(settings.callback and settings.callback(best.progress(iterations)))
+
+    def while_waiting() -> None:
+        if is_stopped():
+            raise _Stopped
+
+    def verdict() -> Result:
+        result = best.conclude(iterations)
+        return replace(result, solver={**result.solver, **about})
+
+    try:
+        for stage in stages:
+            about["stage"] = stage.name
+            settings.clock.when_silent(settings.callback and while_waiting)
+            for step in stage.steps():
+                iterations += 1
+                is_ready, stop = best.update(step), is_stopped()
+                if is_ready and (result := verdict()).status in (settings.goal, Status.NOT_SEPARABLE):
+                    return result
+                if stop:
+                    raise _Stopped
+                settings.clock.when_silent(settings.callback and while_waiting)
+                settings.clock.check()
+    except _Stopped:
+        about["stopped"] = "the callback"
+    except OutOfTime:
+        about["stopped"] = "the time limit"
+    except KeyboardInterrupt:
+        about["stopped"] = "Ctrl-C"
+        raise Interrupted(verdict()) from None
+    return verdict()

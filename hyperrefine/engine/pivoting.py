@@ -1,0 +1,239 @@
+"""The kernel of the active-set solver. It runs as plain NumPy, or compiled once that pays.
+
+The *basis* is a set of independent rows whose multipliers may move. Its factor R has RᵀR = Z·Zᵀ over those rows, and
+gains or loses a column as rows enter and leave. There are two ways to keep it:
+
+- From the members' Gram matrix G, whose cost does not depend on the number of columns. Z then holds only the columns
+  that have a proximal term, and v their part of the plane.
+- From the rows, with Z = RᵀQ for orthonormal rows Q. That loses half as many digits. G is then empty.
+
+Every loop stays in this file, because Numba's cache notices changes only in the file of a kernel.
+"""
+
+import math
+
+import numpy as np
+
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices
+from hyperrefine.numerics.kernels import add, add_rows, copy, dot, helper, products, rotate
+
+SOLVED, UNFINISHED, STUCK = 0, 1, 2
+# A row whose pivot is under this share of its length counts as dependent. A Gram matrix resolves no less.
+DEPENDENT = 1e-7
+# Between two pricings, the basis may grow by this share.
+BATCH = 0.05
+
+
+def pivot(
+    G: Floats,
+    Z: Floats,
+    Q: Floats,
+    R: Floats,
+    basis: Indices,
+    size: int,
+    wanted: Indices,
+    a: Floats,
+    moved: Floats,
+    caps: Floats,
+    r: Floats,
+    v: Floats,
+    centre: Floats,
+    proximal: Floats,
+    accuracy: float,
+    largest_sum: float,
+    budget: int,
+) -> tuple[int, int, int]:
+    """Add the independent rows among `wanted`, then update the multipliers a, shortfalls r and plane v in place.
+
+    `moved` sums the changes of a, which may be too small to show in a itself. `proximal` is the share of each column's
+    penalty that is a proximal term about `centre`. The kernel returns after `budget` changes of the basis, or when Σa
+    exceeds `largest_sum`, with a status, the size of the basis and the budget that is left.
+    """
+    p, step, spare = np.zeros(len(basis)), np.zeros(len(basis)), np.zeros(len(basis))
+    violations, shift, changes = np.zeros(len(a)), np.zeros(len(v)), np.zeros(len(a))
+    for j in wanted:
+        if size < len(basis) - 1 and _append(G, Z, Q, R, basis, size, j, step, spare):
+            size += 1
+    last_error, total = math.inf, 0.0
+    while budget > 0 and total <= largest_sum:
+        worst, error = _price(a, caps, r, basis, size, violations)
+        least = accuracy + 4 * EPS * _magnitude(Z[worst], v)
+        if violations[worst] <= least:
+            error = max(error, _recentre(Z, r, v, centre, proximal, shift, violations))
+            if error <= accuracy or error >= last_error:
+                return SOLVED, size, budget
+            last_error, budget = error, budget - 1
+        elif size == len(basis):
+            return STUCK, size, budget
+        for i in range(size):
+            p[i] = r[basis[i]]
+        _forward(R, p, size)
+        least, room = max(least, 0.3 * violations[worst]), min(size + 1 + int(BATCH * size), len(basis))
+        while violations[worst] > least and size < room:
+            is_independent = _append(G, Z, Q, R, basis, size, worst, step, spare)
+            p[size] = (r[worst] - dot(step[:size], p[:size])) / R[size, size]
+            size, budget, last_error, violations[worst] = size + 1, budget - 1, math.inf, 0.0
+            if not is_independent:
+                break
+            worst = int(violations.argmax())
+        size, total = _descend(Q, R, basis, size, a, changes, caps, v, p, step, spare), a.sum()
+        add(1.0, changes, moved)
+        _update_shortfalls(G, Z, changes, r, v)
+    return UNFINISHED if total < math.inf else STUCK, size, budget
+
+
+@helper
+def _price(a: Floats, caps: Floats, r: Floats, basis: Indices, size: int, violations: Floats) -> tuple[int, float]:
+    """Find each row's violation. Returns the worst row outside the basis, and the worst violation within it."""
+    _find_violations(a, caps, r, violations)
+    error = 0.0
+    for i in range(size):
+        error, violations[basis[i]] = max(error, abs(r[basis[i]])), 0.0
+    return int(violations.argmax()), error
+
+
+@helper
+def _recentre(
+    Z: Floats, r: Floats, v: Floats, centre: Floats, proximal: Floats, shift: Floats, scratch: Floats
+) -> float:
+    """Move the centre of the proximal term to the plane. Returns about how far that moved a score."""
+    for j in range(len(v)):
+        shift[j] = proximal[j] * v[j] - centre[j]
+    add(1.0, shift, centre)
+    add(1.0, shift, v)
+    products(Z, shift, scratch)
+    add(-1.0, scratch, r)
+    moved = math.sqrt(dot(scratch, scratch) / len(r))
+    scratch.fill(0.0)
+    return moved
+
+
+@helper
+def _descend(
+    Q: Floats,
+    R: Floats,
+    basis: Indices,
+    size: int,
+    a: Floats,
+    changes: Floats,
+    caps: Floats,
+    v: Floats,
+    p: Floats,
+    step: Floats,
+    spare: Floats,
+) -> int:
+    """Move to the optimum of the basis, dropping each row whose multiplier meets a bound. p is R⁻ᵀ·r."""
+    while size:
+        for i in range(size - 1, -1, -1):
+            step[i] = (p[i] - dot(R[i, i + 1 : size], step[i + 1 : size])) / R[i, i]
+        length, leaving = 1.0, -1
+        for i in range(size):
+            room = a[basis[i]] if step[i] < 0 else caps[basis[i]] - a[basis[i]]
+            if room < length * abs(step[i]):
+                length, leaving = room / abs(step[i]), i
+        for i in range(size):
+            j = basis[i]
+            changes[j] += length * step[i]
+            a[j] = min(max(a[j] + length * step[i], 0.0), caps[j]) if i != leaving else 0.0 if step[i] < 0 else caps[j]
+        if len(Q):
+            add_rows(length, p[:size], Q, v)
+        if leaving < 0:
+            break
+        add(-length, p[:size], p[:size])
+        _remove(Q, R, basis, size, leaving, p, spare)
+        size -= 1
+    return size
+
+
+@helper
+def _update_shortfalls(G: Floats, Z: Floats, changes: Floats, r: Floats, v: Floats) -> None:
+    """After these changes of the multipliers, which are then cleared."""
+    if len(G):
+        add_rows(-1.0, changes, G, r)
+        add_rows(1.0, changes, Z, v)
+    else:
+        products(Z, v, changes)
+        r.fill(1.0)
+        add(-1.0, changes, r)
+    changes.fill(0.0)
+
+
+@helper
+def _append(
+    G: Floats, Z: Floats, Q: Floats, R: Floats, basis: Indices, size: int, j: int, column: Floats, spare: Floats
+) -> bool:
+    """Write row j as the factor's next column, and say whether it is independent of the basis.
+
+    A dependent row gets a tiny pivot. The next step is then so long that it ends where some row leaves the basis.
+    """
+    if len(G):
+        for i in range(size):
+            column[i] = G[j, basis[i]]
+        _forward(R, column, size)
+        length = math.sqrt(G[j, j])
+        height = math.sqrt(max(G[j, j] - dot(column[:size], column[:size]), (DEPENDENT * length) ** 2 / 4))
+    else:
+        length = math.sqrt(dot(Z[j], Z[j]))
+        height = max(_orthogonalise(Z[j], Q, size, column[:size], spare[:size]), EPS**2 * length)
+    for i in range(size):
+        R[i, size] = column[i]
+    R[size, size], basis[size] = max(height, EPS**8), j
+    return height > DEPENDENT * length
+
+
+@helper
+def _orthogonalise(row: Floats, Q: Floats, size: int, inside: Floats, again: Floats) -> float:
+    """Gram-Schmidt: write the row's coordinates in Q, and the next row of Q. Returns the length of what was left."""
+    outside = Q[size]
+    copy(row, outside)
+    inside.fill(0.0)
+    # A pass leaves an error in proportion to what it removed, so repeat until one removes next to nothing.
+    for _ in range(5 if size < len(row) else 1):
+        products(Q, outside, again)
+        add_rows(-1.0, again, Q, outside)
+        add(1.0, again, inside)
+        left = math.sqrt(dot(outside, outside))
+        if size < len(row) and math.sqrt(dot(again, again)) < DEPENDENT * left:
+            for i in range(len(outside)):
+                outside[i] /= left
+            return left
+    outside.fill(0.0)
+    return 0.0
+
+
+@helper
+def _remove(Q: Floats, R: Floats, basis: Indices, size: int, leaving: int, p: Floats, spare: Floats) -> None:
+    """Delete a column of R, and make it triangular again with Givens rotations, which Q and p follow."""
+    for i in range(size):
+        first = max(leaving + 1, i)
+        copy(R[i, first:size], spare)
+        copy(spare[: size - first], R[i, first - 1 :])
+    for i in range(leaving, size - 1):
+        basis[i], height = basis[i + 1], math.hypot(R[i, i], R[i + 1, i])
+        cosine, sine = R[i, i] / height, R[i + 1, i] / height
+        rotate(cosine, sine, R[i, i : size - 1], R[i + 1, i : size - 1])
+        p[i], p[i + 1] = cosine * p[i] + sine * p[i + 1], cosine * p[i + 1] - sine * p[i]
+        if len(Q):
+            rotate(cosine, sine, Q[i], Q[i + 1])
+
+
+@helper
+def _forward(R: Floats, x: Floats, size: int) -> None:
+    """x ← R⁻ᵀ·x."""
+    for i in range(size):
+        x[i] /= R[i, i]
+        add(-x[i], R[i, i + 1 : size], x[i + 1 : size])
+
+
+@helper
+def _magnitude(row: Floats, v: Floats) -> float:
+    total = 0.0
+    for j in range(len(v)):
+        total += abs(row[j] * v[j])
+    return total
+
+
+@helper
+def _find_violations(a: Floats, caps: Floats, r: Floats, violations: Floats) -> None:
+    for i in range(len(a)):
+        violations[i] = max(r[i] * (a[i] < caps[i]), -r[i] * (a[i] > 0))

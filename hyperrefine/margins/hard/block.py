@@ -1,0 +1,143 @@
+"""The block method: the paper's loop, admitting many blocking rows at each scan.
+
+1. The working set is the last support vectors, and the rows that score least under the last local optimum.
+2. Find its optimum, roughly at first.
+3. Scan all rows against that optimum.
+4. Rotate toward it as far as the margin grows. Until some local optimum separates all rows, there is nothing to rotate.
+
+Rows are dropped from the working set only when the upper bound has reached a new low, so the loop cannot cycle.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from hyperrefine.engine.constraints import Constraints
+from hyperrefine.engine.patience import Patience
+from hyperrefine.engine.working_set import EXACT, LocalSolver, Outcome, WorkingSet
+from hyperrefine.margins.hard.records import Bound, Separator, Step
+from hyperrefine.margins.hard.rotation import centre, rotate
+from hyperrefine.margins.hard.survey import Question, Survey, survey
+from hyperrefine.numerics.arithmetic import Floats, Indices, lowest
+from hyperrefine.rows import COPIED_ENTRIES
+
+# A row that scores below this is admitted beside the violators, or kept, since it may soon be one.
+NEAR = 1.1
+# A scan admits up to this share of the number of support vectors, and always has room for this many rows.
+GROWTH = 0.6
+SMALLEST_BLOCK = 64
+# A local optimum may be this far off until the violators are under this share of the support vectors.
+ROUGH = 0.2
+# Data with this many times more rows than a pool of near rows is scanned only when the pool has no violator left.
+TALL = 16
+
+# Given the rows that may overlap, with their multipliers, it returns a proof that they do, if it finds one.
+WitnessFinder = Callable[[Indices, Floats], Bound | None]
+
+
+class BlockMethod:
+    def __init__(self, members: WorkingSet, current: Separator | None, find_witness: WitnessFinder) -> None:
+        self.members, self.current, self._find_witness = members, current, find_witness
+        self._rows = members.whole
+        self._pool: tuple[Indices, Constraints] | None = None  # near rows in memory, which include the members
+        self._pool_size = min(4 * SMALLEST_BLOCK * self._rows.size, COPIED_ENTRIES // 4 // self._rows.row_entries)
+        self._suspicion = ROUGH
+
+    def steps(self, solver: LocalSolver, accuracy: float = ROUGH) -> Iterator[Step]:
+        members, patience = self.members, Patience()
+        while not patience.is_spent:
+            patience.step()
+            outcome = solver.improve(members, accuracy)
+            if self.current is None and (witness := self._witness(is_last_chance=outcome is Outcome.STUCK)):
+                yield Step(None, witness, len(members), settled=True)
+                return
+            if outcome is Outcome.STUCK:
+                return
+            bound = Bound.of(members.constraints, members.indices, members.scaled)
+            supports = 0 if bound is None else len(bound.indices)
+            has_fallen = bound is not None and patience.note("bound", bound.value, 1 - math.sqrt(EXACT))
+            patience.note("total", 1 / (members.scaled.sum() or math.inf) or math.inf)
+            patience.note("violation", float(members.violations().max()))
+            # A plane that leans on far more rows than it has coordinates would draw in most of the data.
+            if outcome is Outcome.IMPROVED and (accuracy <= EXACT or supports > 2 * self._rows.size + SMALLEST_BLOCK):
+                continue
+            count = max(int(GROWTH * supports), SMALLEST_BLOCK)
+            found = self._survey_pool(count)
+            if found is None:
+                found = self._survey_all(count)
+                is_settled = accuracy <= EXACT and not found.violators
+                alpha = self._advance(found, is_settled)
+                yield Step(self.current, bound, len(members), alpha, is_settled)
+                if is_settled:
+                    return
+            if found.violators and (outcome is Outcome.SOLVED or has_fallen):
+                patience.forget("violation")
+            worst = 1 - float(found.scores.min(initial=1.0))
+            accuracy = EXACT if found.violators <= ROUGH * supports else min(ROUGH * worst, ROUGH)
+            self._admit(found.newcomers[lowest(found.scores, count)], supports if has_fallen else len(members))
+
+    def _witness(self, *, is_last_chance: bool) -> Bound | None:
+        """If the rows overlap, ‖w‖² / Σa falls to 0. Otherwise it ends at 1. A witness is sought each time it drops."""
+        w, total = self.members.plane[: self._rows.width], float(self.members.scaled.sum())
+        ratio = float(w @ w) / total if total > 0 else 1.0
+        if not (ratio < self._suspicion or is_last_chance):
+            return None
+        self._suspicion = ratio * ROUGH
+        return self._find_witness(self.members.indices, self.members.scaled)
+
+    def _question(self, members: Indices, count: int) -> Question:
+        return Question(self.members.plane, members, count, NEAR, 1 - EXACT - self.members.noise)
+
+    def _survey_pool(self, count: int) -> Survey | None:
+        """The pool's violators, if it has any."""
+        if self._pool is None:
+            return None
+        indices, rows = self._pool
+        found = survey(rows, self._question(indices.searchsorted(self.members.indices), count))
+        return found._replace(newcomers=indices[found.newcomers]) if found.violators else None
+
+    def _survey_all(self, count: int) -> Survey:
+        rows, members = self._rows, self.members
+        question, is_tall = self._question(members.indices, count), rows.count > TALL * (self._pool_size + count)
+        if is_tall:
+            question = question._replace(most=self._pool_size + count, near=math.inf)
+        if self.current is not None:
+            ceiling = float(rows.select(self.current.nearest).scores(members.plane).max())
+            question = question._replace(start=self.current.plane, ceiling=ceiling + EXACT + members.noise)
+        found = survey(rows, question)
+        self._pool = None
+        if is_tall and found.violators:
+            indices = np.sort(np.append(members.indices, found.newcomers))
+            self._pool = indices, rows.select(indices)
+        return found
+
+    def _advance(self, found: Survey, is_optimum: bool) -> float | None:
+        """Move toward the local optimum. Returns α, if there was a hyperplane to move."""
+        current, goal, noise = self.current, self.members.plane, self.members.noise
+        if current is None or is_optimum:
+            self.current = centre(self._rows, goal, found.front, found.front.end, noise)
+            if current is None:
+                return None
+            # At the optimum the margin is flat to rounding, so only the goal itself has the right direction.
+            if self.current is not None and self.current.margin > current.margin * (1 - 4 * (EXACT + noise)):
+                return 1.0
+        self.current, alpha = rotate(self._rows, current, goal, found.front)
+        return alpha
+
+    def _admit(self, newcomers: Indices, supports: int) -> None:
+        if not len(newcomers):
+            return
+        members = self.members
+        # Near the rank, the rows that have just left the support vectors are soon needed again.
+        spare = int(2 * supports * min(supports / self._rows.size, 1.0) ** 2)
+        is_kept = (members.scaled > 0) | (members.shortfalls > 1 - NEAR)
+        is_kept[lowest(-members.shortfalls, supports + spare)] = True
+        kept = np.flatnonzero(is_kept)
+        indices = np.append(members.indices[kept], newcomers)
+        rows = (
+            self._rows.select(indices)
+            if self._pool is None
+            else self._pool[1].select(self._pool[0].searchsorted(indices))
+        )
+        members.exchange(kept, newcomers, rows)

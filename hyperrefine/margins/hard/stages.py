@@ -1,0 +1,143 @@
+"""The hard margin's ladder. The first stage answers ordinary problems, and each later one mends a way it can fail."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from hyperrefine.engine.active_set import ActiveSetSolver, is_affordable, prefers_gram
+from hyperrefine.engine.clock import Clock
+from hyperrefine.engine.constraints import DISPARITY, Constraints
+from hyperrefine.engine.descent import CoordinateDescent
+from hyperrefine.engine.driver import Stage
+from hyperrefine.engine.newton import NewtonSolver
+from hyperrefine.engine.ridge import is_factorised
+from hyperrefine.engine.working_set import EXACT, Dual, LocalSolver, WorkingSet
+from hyperrefine.margins.hard.block import ROUGH, SMALLEST_BLOCK, BlockMethod
+from hyperrefine.margins.hard.records import Bound, Step
+from hyperrefine.margins.hard.start import Start
+from hyperrefine.margins.hard.witness import find_witness
+from hyperrefine.model.problem import Problem
+from hyperrefine.numerics import kernels
+from hyperrefine.numerics.arithmetic import Floats, norm
+from hyperrefine.numerics.linear import inner_products
+from hyperrefine.rows.dense import DenseRows
+
+
+class Ladder:
+    """It holds what one stage hands the next: the working rows, the best separator and the last multipliers."""
+
+    def __init__(self, problem: Problem, rows: Constraints, start: Start, clock: Clock) -> None:
+        self._problem, self.rows, self.clock = problem, rows, clock
+        self.indices, self.current, self.bound = start.indices, start.current, start.bound
+        self._plane: Floats | None = None  # the last local optimum
+
+    def stages(self) -> Iterator[Stage]:
+        rows, clock = self.rows, self.clock
+        has_kernels = kernels.repay(rows.seconds_without_kernels)
+        if not is_factorised(rows, rows.count):
+            yield Stage("coordinate descent" if has_kernels else "newton", partial(self._all_rows, has_kernels))
+        elif has_kernels:
+            solver = ActiveSetSolver(clock, by_gram=prefers_gram(rows), radius=rows.radius)
+            yield Stage("active set", partial(self._search, solver))
+        if has_kernels or is_factorised(rows, rows.count):
+            yield Stage("newton", partial(self._search, NewtonSolver(clock)))
+        yield from self.careful_stages()
+
+    def careful_stages(self) -> Iterator[Stage]:
+        rows, sizes = self.rows, self.rows.measure(self.indices)[: self.rows.width]
+        is_uneven = sizes.max() > DISPARITY**2 * sizes[sizes > 0].min(initial=math.inf)
+        if self.current is None and is_uneven:
+            yield Stage("balanced newton", partial(self._balanced, lambda _: NewtonSolver(self.clock)))
+        if not rows.is_sparse and rows.width > 8 * SMALLEST_BLOCK and is_affordable(rows, rows.count):
+            yield Stage("principal axes", self._on_principal_axes)
+        if is_affordable(rows, len(self.indices)):
+            yield Stage("exact active set", partial(self._search_exactly, is_balanced=True))
+            if self.current is None:
+                exact = partial(ActiveSetSolver.exact, self.clock, plane=None)
+                yield Stage("balanced active set", partial(self._balanced, exact))
+                yield Stage("exact active set", partial(self._search_exactly, is_balanced=True))
+            # Large columns that nearly repeat each other can carry the penalty between them, so this shrinks none.
+            yield Stage("unbalanced active set", partial(self._search_exactly, is_balanced=False))
+
+    def _all_rows(self, has_kernels: bool) -> Iterator[Step]:
+        """Many sparse rows are cheap to sweep, and a large share of them are support vectors."""
+        self.indices = np.arange(self.rows.count)
+        return self._search(CoordinateDescent(self.clock) if has_kernels else NewtonSolver(self.clock))
+
+    def _search_exactly(self, *, is_balanced: bool) -> Iterator[Step]:
+        plane = self._plane if self.current is None else self.current.plane
+        return self._search(
+            ActiveSetSolver.exact(self.clock, self.rows, plane if is_balanced else None), is_careful=True
+        )
+
+    def _search(self, solver: LocalSolver, *, is_careful: bool = False) -> Iterator[Step]:
+        method = self._method(self.rows, is_careful=is_careful)
+        method.current = self.current
+        if self.bound is not None and (self.current is not None or self._plane is None):
+            _resume(method.members, self.bound)
+        for step in method.steps(solver, EXACT if is_careful else ROUGH):
+            self.current, self.bound = step.separator, step.bound or self.bound
+            yield step
+        self.indices, self._plane = method.members.indices, method.members.plane
+
+    def _balanced(self, make_solver: Callable[[Constraints], LocalSolver]) -> Iterator[Step]:
+        """Whether the rows are separable does not depend on the columns' units, so this gives all the same size."""
+        sizes = np.where(self.rows.sizes > 0, self.rows.sizes, 1.0)
+        rows = self.rows.rescaled(sizes[: self.rows.width])
+        rows.sizes = self.rows.sizes / sizes
+        solver = make_solver(rows)
+        method = self._method(rows, is_careful=isinstance(solver, ActiveSetSolver))
+        for step in method.steps(solver):
+            self.indices = method.members.indices
+            if step.separator is not None:
+                plane = step.separator.plane / sizes
+                self.current = step.separator._replace(plane=plane, margin=1 / norm(plane[: rows.width]))
+                self.bound = step.bound and Bound.of(self.rows.select(step.bound.indices), *step.bound[:2])
+                yield Step(self.current, self.bound, step.active)
+                return
+            yield step if step.settled else step._replace(bound=None)
+
+    def _on_principal_axes(self) -> Iterator[Step]:
+        """A rotation keeps the margin, and turns nearly dependent columns into small ones, which Newton balances."""
+        plain = self.rows.select(np.arange(self.rows.count))
+        points = plain.rows.take(np.arange(plain.count))
+        axes = np.linalg.eigh(inner_products(points.T))[1]
+        self.clock.check()
+        rows = Constraints(DenseRows(inner_products(points, axes.T)), plain.y, plain.intercepts)
+
+        def turned(plane: Floats, matrix: Floats) -> Floats:
+            return np.append(matrix @ plane[: rows.width], plane[rows.width :])
+
+        method = self._method(rows, is_careful=False)
+        method.current = self.current and self.current._replace(plane=turned(self.current.plane, axes.T))
+        for step in method.steps(NewtonSolver(self.clock)):
+            self.current = step.separator and step.separator._replace(plane=turned(step.separator.plane, axes))
+            self.indices, self.bound = method.members.indices, step.bound or self.bound
+            yield step._replace(separator=self.current)
+
+    def _method(self, rows: Constraints, *, is_careful: bool) -> BlockMethod:
+        members = WorkingSet(rows, Dual())
+        is_all = len(self.indices) == rows.count and rows.is_plain
+        members.exchange(
+            self.indices[:0],
+            np.arange(rows.count) if is_all else self.indices,
+            rows if is_all else rows.select(self.indices),
+        )
+        return BlockMethod(members, None, partial(find_witness, self._problem, self.clock, is_careful=is_careful))
+
+
+def _resume(members: WorkingSet, bound: Bound) -> None:
+    """Take up these multipliers at the scale that is best for the dual, with the plane that they describe."""
+    scaled, rows = np.zeros(len(members)), members.whole
+    _, positions, known = np.intersect1d(members.indices, bound.indices, assume_unique=True, return_indices=True)
+    # Multipliers that nearly prove an overlap would be huge at that scale, and mostly rounding.
+    if not len(known) or not bound.value > rows.radius * math.sqrt(EXACT) / DISPARITY:
+        return
+    scaled[positions] = bound.multipliers[known] / bound.multipliers.sum() / bound.value**2
+    members.set_multipliers(scaled)
+    members.set_plane(np.append(members.combination[: rows.width], np.zeros(rows.intercepts)))
+    if rows.intercepts == 1:
+        b = float((members.constraints.sides * members.shortfalls) @ scaled / scaled.sum())
+        members.set_plane(np.append(members.plane[: rows.width], b))

@@ -1,0 +1,63 @@
+"""What the rest of the package needs from a margin."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from hyperrefine.engine.settings import Settings
+from hyperrefine.margins.report import Report
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Result, Support
+from hyperrefine.numerics.arithmetic import Floats, Indices
+
+# Multipliers for the rows at these indices from a general solver, or None where it fails.
+Delegate = Callable[[Indices], Floats | None]
+
+
+class Proposal(NamedTuple):
+    """An answer from a general solver. None of it is checked yet."""
+
+    w: Floats | None = None
+    b: float | None = None
+    multipliers: Floats | None = None  # one for each row
+    iterations: int = 0
+
+
+class Margin(ABC):
+    figures: tuple[str, ...]  # the fields of a result that the certificate fills in
+    bounds: tuple[str, str]  # the two figures that meet at the optimum
+    progress: tuple[str, ...]  # the fields of a `Progress` that a table shows after those
+
+    @abstractmethod
+    def solve(self, problem: Problem, init: Result, settings: Settings) -> Result:
+        """Walk this margin's stages from a start, which may be empty."""
+
+    @abstractmethod
+    def solve_as_paper(self, problem: Problem, init: Result, settings: Settings, delegate: Delegate | None) -> Result:
+        """The same by the paper's Algorithm 1, whose local problems a `delegate` may solve."""
+
+    @abstractmethod
+    def certified(self, problem: Problem, proposal: Proposal, settings: Settings) -> Result:
+        """Another solver's answer as it came, with the certificate's status and figures."""
+
+    @abstractmethod
+    def tidied(self, problem: Problem, result: Result, settings: Settings) -> Result:
+        """Another solver's certified answer in the form that a native one has."""
+
+    @abstractmethod
+    def judge(self, problem: Problem, claimed: Result, support: Support | None, tol: float, *, exact: bool) -> Report:
+        """Check every claim of a result. `support` is the result's own, or else the solver's."""
+
+    @abstractmethod
+    def shortfall_terms(self, cvxpy: Any, problem: Problem, indices: Indices) -> tuple[Any, Any]:
+        """For CVXPY: the shortfall that these rows are allowed, and what that adds to ½‖w‖²."""
+
+    @abstractmethod
+    def slab(self, scores: Floats) -> float:
+        """The score at the edge of the margin, given y times the score of every row."""
+
+    def check_expectation(self, expect: str) -> None:  # noqa: B027
+        """Refuse an expectation of `verify` that this margin can never meet."""
+
+    def check_pegasos(self) -> None:  # noqa: B027
+        """Refuse Pegasos unless this is the margin that it solves."""

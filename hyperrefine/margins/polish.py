@@ -1,0 +1,73 @@
+"""Multipliers that prove the optimum in the user's units, however large a column is.
+
+Both certificates need Σa·y·x to equal w. Rounding a multiplier to a float moves that sum by ε·a·|x|, which in a column
+of timestamps is more than the whole tolerance. So the free multipliers first take up all but the rounding of the
+difference. A few rows that had no multiplier then get tiny ones, whose floats are fine enough to take up the rest.
+They cost the bound only their own size.
+"""
+
+import numpy as np
+
+from hyperrefine.model.problem import Problem
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, as_dense, exact_sums
+from hyperrefine.rows import COPIED_ENTRIES
+
+# The tiny multipliers start this many times larger than the change that they are expected to make.
+RESERVE = 16
+
+
+def polished(
+    problem: Problem, w: Floats, indices: Indices, multipliers: Floats, caps: Floats, allowed: float
+) -> tuple[Indices, Floats] | None:
+    """Multipliers between 0 and their caps whose Σa·y·x is nearer to w, or None if that cannot help.
+
+    Only the columns in which rounding or the present difference exceeds a share of `allowed` are mended.
+    """
+    if len(indices) * problem.rows.row_entries > 8 * COPIED_ENTRIES or not len(indices):
+        return None
+    scale = np.ones(len(w)) if problem.scale is None else problem.scale
+    points, goal = problem.rows.take(indices), w * scale**2
+    doubt = np.abs(goal - (multipliers * problem.y[indices]) @ points) + 4 * EPS * (multipliers @ abs(points))
+    columns = np.flatnonzero(doubt / scale > allowed / np.sqrt(len(w)))
+    if not 0 < len(columns) * max(len(indices), 4 * len(columns)) <= COPIED_ENTRIES:
+        return None
+    wanted = 2 * len(columns) + RESERVE
+    unused = np.setdiff1d(np.linspace(0, len(problem.y) - 1, 8 * wanted + len(indices)).astype(np.intp), indices)
+    unused = unused[:: max(len(unused) // wanted, 1)]
+    entries = np.vstack([as_dense(points[:, columns]), as_dense(problem.rows.take(unused)[:, columns])])
+    indices, a = np.append(indices, unused), np.append(multipliers, np.zeros(len(unused)))
+    caps, y, intercept = (
+        np.append(caps, np.full(len(unused), np.inf)),
+        problem.y[indices],
+        problem.formulation.intercept,
+    )
+    free = np.flatnonzero((a > 0) & (a < caps))
+    if len(unused) < wanted < len(free) // 4:  # many free rows can do without their lightest
+        a[free[np.argsort(a[free])[:wanted]]] = 0.0
+        free = np.flatnonzero((a > 0) & (a < caps))
+    spare = np.flatnonzero(a == 0)
+
+    centre = a @ entries / a.sum() * intercept
+    sizes = np.append(np.abs(entries - centre).max(axis=0), [1.0] * intercept)
+    sizes[sizes == 0] = 1.0
+    effects = np.column_stack([entries - centre, *[np.ones(len(y))] * intercept]) * y[:, None] / sizes
+
+    def change(rows: Indices, room: Floats) -> Floats:
+        """The least change of these multipliers, beside their room, that would remove the difference."""
+        sums = exact_sums(np.column_stack([entries, np.ones(len(y))]), a * y)
+        residual = np.append(goal[columns] - sums[:-1] + centre * sums[-1], [-sums[-1]] * intercept) / sizes
+        roots = np.sqrt(room)
+        return roots * np.linalg.lstsq((effects[rows] * roots[:, None]).T, residual, rcond=EPS)[0]
+
+    def mend(rows: Indices) -> None:
+        for _ in range(2 * bool(len(rows))):  # the second pass removes the error of the first
+            a[rows] = np.clip(a[rows] + change(rows, np.minimum(a, caps - a)[rows]), 0.0, caps[rows])
+
+    mend(free)
+    if len(spare):
+        a[spare] = RESERVE * (np.abs(change(spare, np.ones(len(spare)))).max() + EPS * a[free].max(initial=0.0))
+        mend(free)
+        mend(spare)
+    order = np.argsort(indices)
+    order = order[a[order] > 0]
+    return (indices[order], a[order]) if np.isfinite(a).all() else None

@@ -1,0 +1,157 @@
+"""From the solver's best hyperplane and multipliers to a certified result."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from hyperrefine.engine.constraints import Constraints, Units
+from hyperrefine.engine.settings import Progress, Settings, describe
+from hyperrefine.engine.working_set import EXACT
+from hyperrefine.margins.polish import polished
+from hyperrefine.margins.soft.certificate import at_bound, balanced, caps, certify
+from hyperrefine.margins.soft.losses import LOSSES
+from hyperrefine.margins.soft.rounds import Iterate
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Result, Status, Support
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, accurate_dot, norm
+from hyperrefine.rows import Scattered, row_blocks
+
+
+class Best:
+    """The least objective and the greatest dual objective may be from different steps."""
+
+    def __init__(self, problem: Problem, units: Units, first: Iterate, settings: Settings) -> None:
+        self._problem, self._units, self._settings = problem, units, settings
+        self._step = self._primal = self._dual = first
+        self._lowest, self._highest = first.objective, first.dual_objective
+        self._verdict: Result | None = None
+
+    def update(self, step: Iterate) -> bool:
+        self._step = step
+        if step.settled or step.objective < self._primal.objective:
+            self._primal = step
+        if step.settled or step.dual_objective > self._dual.dual_objective:
+            self._dual = step
+        self._lowest, self._highest = min(self._lowest, step.objective), max(self._highest, step.dual_objective)
+        return step.settled or self._settings.is_near_enough(self._gap)
+
+    @property
+    def _gap(self) -> float:
+        return min(max(1 - self._highest / self._lowest, 0.0), 1.0) if self._lowest < math.inf else 1.0
+
+    def progress(self, iteration: int) -> Progress:
+        plane = self._primal.plane
+        margin = 1 / length if (length := norm(plane[: self._units.constraints.width])) > 1e-300 else None
+        figures = (margin, None, self._gap, self._step.active, None, self._settings.clock.elapsed)
+        objectives = (self._lowest, min(max(self._highest, 0.0), self._lowest)) if self._lowest < math.inf else ()
+        return Progress(iteration, *figures, *self._units.hyperplane(plane), *objectives)
+
+    def conclude(self, iterations: int) -> Result:
+        """The first of a few nearly equal candidates whose gap is within the tolerance, or else the best so far."""
+        results = [] if self._verdict is None else [replace(self._verdict, iterations=iterations)]
+        for candidate in self._candidates():
+            results.append(result := certified(self._problem, *candidate, self._settings, iterations))
+            if result.status is Status.OPTIMAL and (result.gap or 0.0) <= self._settings.tol:
+                break
+        self._verdict = min(reversed(results), key=lambda one: (one.status is not Status.OPTIMAL, one.gap))
+        return self._verdict
+
+    def _candidates(self) -> Iterator[tuple[Floats, float, Indices, Floats]]:
+        problem, rows, plane = self._problem, self._units.constraints, self._primal.plane
+        loss = LOSSES[problem.formulation.loss]
+        used = self._dual.scaled.nonzero()[0]
+        indices, scaled = self._dual.indices[used], self._dual.scaled[used]
+        forms = [(plane, scaled)]
+        if self._primal.settled and (tidied := _tidied(problem, rows, plane, indices, scaled)):
+            forms.insert(0, tidied)
+        for plane, scaled in forms:
+            (w, b), limits = self._units.hyperplane(plane), caps(problem, indices)
+            multipliers = scaled * problem.costs_of(indices)
+            if problem.formulation.intercept:
+                multipliers = _balanced(problem.y[indices], multipliers, limits)
+            support = indices[multipliers > 0], multipliers[multipliers > 0]
+            yield w, b, *support
+            if not (self._step.settled or self._settings.is_near_enough(self._gap)) or self._settings.clock.is_up():
+                return
+            allowed = math.sqrt(max(self._settings.tol, EPS) * float(multipliers.sum())) / 8
+            if better := polished(problem, w, *support, limits[multipliers > 0], allowed):
+                yield w, b, *(support := better)
+            if self._primal.settled:
+                is_on_margin = (multipliers > 0) & (multipliers < limits) & (scaled * loss.curvature < EXACT)
+                stretch = _stretch(problem, w, b, indices[is_on_margin])
+                yield w * stretch, b * stretch, *support
+
+
+def certified(
+    problem: Problem, w: Floats, b: float, indices: Indices, multipliers: Floats, settings: Settings, iterations: int
+) -> Result:
+    """A result whose status and figures are the certificate's."""
+    certificate = certify(problem, w, b, indices, multipliers, settings.tol)
+    return Result(
+        status=certificate.status(settings.tol),
+        w=w,
+        b=b,
+        margin=certificate.margin,
+        objective=certificate.objective,
+        dual_objective=certificate.dual_objective,
+        gap=certificate.gap,
+        floor=certificate.floor,
+        support=Support(problem.row_numbers(indices), multipliers),
+        at_bound=at_bound(problem, indices, multipliers),
+        iterations=iterations,
+        **describe(problem, settings),
+    )
+
+
+def _tidied(
+    problem: Problem, rows: Constraints, plane: Floats, indices: Indices, scaled: Floats
+) -> tuple[Floats, Floats] | None:
+    """With a w that is only rounding set to zero, and b in the middle if a whole interval is optimal."""
+    w, tidy = plane[: rows.width], None
+    if not len(scaled):
+        return None
+    if norm(w) * rows.radius < math.sqrt(EXACT):
+        total = float(scaled @ problem.costs_of(indices))
+        if float(np.abs(w) @ rows.sizes[: rows.width]) < math.sqrt(EXACT) and norm(w) < EXACT * total * rows.radius:
+            b = plane[rows.width :]
+            plane = np.append(0 * w, np.where(np.abs(np.abs(b) - 1) < math.sqrt(EXACT), np.sign(b), b))
+            tidy = plane, scaled
+    if (
+        LOSSES[problem.formulation.loss].cap != 1
+        or scaled.max() < 1 - EXACT
+        or np.abs(scaled - scaled.round()).max() > EXACT
+    ):
+        return tidy
+    if rows.intercepts == 1:
+        is_bound = Scattered(rows.count, indices, scaled.round())
+        visit = partial(_room_for_intercept, np.append(plane[:-1], 0.0))
+        rise, fall = rows.reduce(visit, partial(np.minimum), is_bound)
+        plane = np.append(plane[:-1], (rise - fall) / 2) if rise + fall < math.inf else plane
+    return plane, scaled.round()
+
+
+def _room_for_intercept(plane: Floats, block: Constraints, first: int, is_bound: Floats) -> Floats:
+    """How far b can rise from zero, and how far it can fall, before some row crosses the margin."""
+    moves, limits_rise = (1 - block.scores(plane)) * block.sides, (block.sides > 0) == (is_bound > 0)
+    return np.array([moves[limits_rise].min(initial=np.inf), -moves[~limits_rise].max(initial=-np.inf)])
+
+
+def _balanced(y: Floats, multipliers: Floats, limits: Floats) -> Floats:
+    """Multipliers with Σa·y = 0. What little is amiss is made up by the free ones, where it costs next to nothing."""
+    excess = float(multipliers @ y)
+    room = np.minimum(multipliers, limits - multipliers)
+    if abs(excess) < (total := float(room.sum())):
+        multipliers = np.minimum(multipliers - y * room * (excess / total), limits)
+    return balanced(multipliers, y)
+
+
+def _stretch(problem: Problem, w: Floats, b: float, free: Indices) -> float:
+    """The factor that puts every free row just outside the margin. Inside it, a rounding error costs C times itself."""
+    needed = 0.0
+    for part in row_blocks(problem.rows, len(free)):
+        scores = accurate_dot(problem.rows.take(free[part]), w, b)
+        needed = max(needed, float((1 - problem.y[free[part]] * scores.value + 3 * EPS * scores.magnitude).max()))
+    return 1 / (1 - min(needed, 0.5))

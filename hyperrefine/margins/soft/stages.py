@@ -1,0 +1,110 @@
+"""The soft margin's ladder. Each stage goes on from the plane and the multipliers that the last one left."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+
+import numpy as np
+
+from hyperrefine.engine.active_set import ActiveSetSolver, is_affordable, prefers_gram
+from hyperrefine.engine.constraints import Units
+from hyperrefine.engine.descent import CoordinateDescent
+from hyperrefine.engine.driver import Stage
+from hyperrefine.engine.newton import NewtonSolver
+from hyperrefine.engine.settings import Settings
+from hyperrefine.engine.working_set import Dual, LocalSolver, WorkingSet
+from hyperrefine.margins.soft.losses import LOSSES
+from hyperrefine.margins.soft.rounds import FEW, Iterate, measure, rounds
+from hyperrefine.margins.soft.sample import HINGE, sample_size, sampled_steps
+from hyperrefine.model.problem import Problem
+from hyperrefine.model.result import Result
+from hyperrefine.numerics import kernels
+from hyperrefine.numerics.arithmetic import lowest
+from hyperrefine.rows import BLOCK_ENTRIES, Scattered
+
+# The active-set solver's pool has at most this many rows, or three for each column.
+ACTIVE_POOL = 1000
+
+
+class Ladder:
+    def __init__(self, problem: Problem, units: Units, init: Result, settings: Settings) -> None:
+        self._problem, self._rows, self._settings = problem, units.constraints, settings
+        self._loss = LOSSES[problem.formulation.loss]
+        self.last = start_of(problem, units, init)
+
+    def stages(self) -> Iterator[Stage]:
+        rows, clock, has_kernels = self._rows, self._settings.clock, kernels.repay(self._rows.seconds_without_kernels)
+        if self._loss is HINGE and sample_size(rows):
+            yield Stage("sample", self._sampled)
+        elif has_kernels and (rows.is_sparse or rows.count * rows.width <= 4 * BLOCK_ENTRIES):
+            yield Stage(
+                "coordinate descent", partial(self._rounds, lambda: CoordinateDescent(clock, self._settings.tol), 0)
+            )
+            if not rows.is_sparse and self._loss is HINGE:
+                solver = partial(
+                    ActiveSetSolver,
+                    clock,
+                    by_gram=prefers_gram(rows) and rows.count < 4 * rows.size,
+                    radius=rows.radius,
+                )
+                yield Stage("active set", partial(self._rounds, solver, ACTIVE_POOL))
+        gap, most = math.inf, max(ACTIVE_POOL, 3 * rows.size)
+        while self.last.gap < gap / 2 or gap == math.inf:  # the ladder is climbed again for as long as that gains
+            gap = min(self.last.gap, 1 / FEW) if math.isfinite(self.last.gap) else 1 / FEW
+            yield Stage("newton", partial(self._rounds, lambda: NewtonSolver(clock), math.inf))
+            rows.measure(lowest(np.abs(self._members.shortfalls), most))
+            if is_affordable(rows, min(most, rows.count)):
+                yield Stage("exact active set", partial(self._exactly, most, is_balanced=True))
+                yield Stage("unbalanced active set", partial(self._exactly, most, is_balanced=False))
+
+    def _exactly(self, most: int, *, is_balanced: bool) -> Iterator[Iterate]:
+        plane = self._members.plane if is_balanced else None
+        return self._rounds(partial(ActiveSetSolver.exact, self._settings.clock, self._rows, plane), most)
+
+    def _sampled(self) -> Iterator[Iterate]:
+        return self._noting(sampled_steps(self._problem, self._rows, self.last.plane, self._settings.clock))
+
+    def _rounds(self, make_solver: Callable[[], LocalSolver], most: float) -> Iterator[Iterate]:
+        return self._noting(rounds(self._members, make_solver(), self._loss, most=most))
+
+    def _noting(self, iterates: Iterator[Iterate]) -> Iterator[Iterate]:
+        for iterate in iterates:
+            self.last = iterate
+            yield iterate
+
+    @cached_property
+    def _members(self) -> WorkingSet:
+        """All rows, with the start's multipliers if they fit its plane, and else with that plane at its best scale."""
+        loss, (plane, indices, scaled, *_) = self._loss, self.last
+        members = WorkingSet(self._rows, Dual(loss.cap, loss.curvature), self._problem.costs_of(slice(None)))
+        if not plane.any():
+            return members
+        members.set_plane(plane)
+        if len(indices):
+            members.set_multipliers(np.asarray(Scattered(len(members), indices, scaled)))
+            if measure(members, loss).gap < 2 * FEW:
+                return members
+            members.scaled, members.combination = np.zeros(len(members)), members.pull
+        scores, square = 1 - members.shortfalls, float(plane[: self._rows.width] @ plane[: self._rows.width])
+        factors = np.append(0.0, 2.0 ** np.arange(-3, 4) / (np.abs(scores).mean() or 1.0))
+        factors = np.append(factors, 1.0)
+        best = min(
+            factors.tolist(),
+            key=lambda t: np.nan_to_num(t * t * square / 2 + members.costs @ loss.value(1 - t * scores), nan=np.inf),
+        )
+        members.plane, members.shortfalls = best * plane, 1 - best * scores if best else np.ones(len(scores))
+        return members
+
+
+def start_of(problem: Problem, units: Units, init: Result) -> Iterate:
+    """The start in the solver's terms. A multiplier that was at its bound stays there, whatever C was."""
+    plane = np.zeros(units.constraints.size) if init.w is None else units.plane(init.w, init.b or 0.0)
+    plane = plane if np.isfinite(plane @ plane) else np.zeros(len(plane))
+    indices, scaled, cap = np.arange(0), np.zeros(0), LOSSES[problem.formulation.loss].cap
+    if init.support is not None:
+        indices, known = problem.locate(init.support.rows)
+        indices, first = np.unique(indices[known], return_index=True)
+        scaled = np.clip(init.support.multipliers[known][first] / problem.costs_of(indices), 0.0, cap)
+        if init.at_bound is not None and cap < math.inf:
+            scaled[init.at_bound[known][first]] = cap
+    return Iterate(plane, indices, scaled, math.inf, -math.inf)

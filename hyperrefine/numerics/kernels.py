@@ -1,0 +1,162 @@
+"""Loops that NumPy cannot express, written once in plain Python and compiled by Numba when that pays.
+
+Loading Numba takes about half a second, which is longer than most solves. So the library keeps a tally of the time
+that it expects to have spent without kernels, and loads them when the tally would have covered a good part of that.
+The tally comes from the shapes of the problems and not from a clock, so the same program takes the same path.
+"""
+
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hyperrefine.numerics.arithmetic import Floats
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# The kernels load once the tally reaches this many seconds.
+WORTH_LOADING = 0.3
+# Sums may be reordered and fused, which vector instructions need. NaN and infinity keep their meaning.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+
+# The command line replaces this, to say on a terminal why it is waiting.
+announce_compiling: Callable[[], AbstractContextManager[object]] = nullcontext
+
+_tally = 0.0
+_unregistered: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
+_compiled: dict[Callable[..., Any], Any] = {}
+_lock = threading.Lock()
+
+
+def repay(seconds: float = 0.0) -> bool:
+    """Add work that is expected to take this long without kernels, and say whether to use them."""
+    global _tally
+    _tally += seconds
+    return _tally >= WORTH_LOADING
+
+
+def helper(function: F) -> F:
+    """Mark a function that kernels call."""
+    _unregistered.append((function, function))
+    return function
+
+
+def with_loop(loop: Callable[..., Any]) -> Callable[[F], F]:
+    """Mark a NumPy one-liner that kernels call, and give the loop that is compiled in its place."""
+
+    def mark(function: F) -> F:
+        _unregistered.append((function, loop))
+        return function
+
+    return mark
+
+
+def compiled(kernel: F) -> F:
+    """The kernel as machine code, from Numba's cache on disk if it has been compiled before."""
+    if kernel not in _compiled:
+        with _lock:
+            _compiled[kernel] = _compiled.get(kernel) or _compile(kernel)
+    return _compiled[kernel]
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """Numba compiles afresh for each layout and for writable arrays, so the user's arrays all reach it in one form."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def _compile(kernel: Callable[..., Any]) -> Any:
+    import numba
+    from numba.extending import overload
+
+    while _unregistered:
+        function, body = _unregistered.pop()
+        overload(function, jit_options=_OPTIONS, strict=False)(_always(body))
+    try:
+        dispatcher = numba.njit(cache=True, **_OPTIONS)(kernel)
+    except RuntimeError:  # neither the package's folder nor the user's cache folder can be written
+        dispatcher = numba.njit(**_OPTIONS)(kernel)
+    compile_afresh = dispatcher._compiler.compile  # called only when the cache has no entry
+
+    def announced(*arguments: Any) -> Any:
+        with announce_compiling():
+            return compile_afresh(*arguments)
+
+    dispatcher._compiler.compile = announced
+    return dispatcher
+
+
+def _always(body: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *types: body
+
+
+def _dot_loop(x: Floats, z: Floats) -> float:
+    total = 0.0
+    for i in range(len(x)):
+        total += x[i] * z[i]
+    return total
+
+
+@with_loop(_dot_loop)
+def dot(x: Floats, z: Floats) -> float:
+    return x @ z  # type: ignore[return-value]
+
+
+def _add_loop(factor: float, x: Floats, z: Floats) -> None:
+    for i in range(len(x)):
+        z[i] += factor * x[i]
+
+
+@with_loop(_add_loop)
+def add(factor: float, x: Floats, z: Floats) -> None:
+    """z += factor·x."""
+    z += factor * x
+
+
+def _products_loop(rows: Floats, v: Floats, out: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = dot(rows[i], v)
+
+
+@with_loop(_products_loop)
+def products(rows: Floats, v: Floats, out: Floats) -> None:
+    """The product of v with each of the first rows, as many as `out` holds."""
+    out[:] = rows[: len(out)] @ v
+
+
+def _add_rows_loop(factor: float, weights: Floats, rows: Floats, z: Floats) -> None:
+    for i in range(len(weights)):
+        if weights[i] != 0:
+            add(factor * weights[i], rows[i], z)
+
+
+@with_loop(_add_rows_loop)
+def add_rows(factor: float, weights: Floats, rows: Floats, z: Floats) -> None:
+    """z += factor·Σ weight·row over the first rows."""
+    z += factor * (weights @ rows[: len(weights)])
+
+
+def _rotate_loop(cosine: float, sine: float, x: Floats, z: Floats) -> None:
+    for i in range(len(x)):
+        x[i], z[i] = cosine * x[i] + sine * z[i], cosine * z[i] - sine * x[i]
+
+
+@with_loop(_rotate_loop)
+def rotate(cosine: float, sine: float, x: Floats, z: Floats) -> None:
+    """Apply a Givens rotation to two vectors in place."""
+    x[:], z[:] = cosine * x + sine * z, cosine * z - sine * x
+
+
+def _copy_loop(x: Floats, z: Floats) -> None:
+    for i in range(len(x)):
+        z[i] = x[i]
+
+
+@with_loop(_copy_loop)
+def copy(x: Floats, z: Floats) -> None:
+    """Copy x to the start of z. Numba's own slice assignment takes seconds to compile."""
+    z[: len(x)] = x

@@ -1,1 +1,0 @@
-"""The native solver. It proposes hyperplanes and multipliers; the certificate judges them."""
