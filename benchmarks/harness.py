@@ -18,9 +18,19 @@ from pathlib import Path
 
 import numpy as np
 
+from hyperrefine.numerics import kernels
+
 REPEAT_FOR = 1.0  # seconds
 MOST_REPEATS = 15
 PROGRAM = Path(sysconfig.get_path("scripts")) / "hyperrefine"
+
+
+def prepare(arguments):
+    """Put this process in the steady state, in which the kernels are loaded for any work that can use them."""
+    global MOST_REPEATS
+    kernels.WORTH_LOADING = 0.0
+    if arguments.smoke:
+        MOST_REPEATS = 1
 
 
 def timed(function):
@@ -132,3 +142,18 @@ def report_targets(targets):
         row(*cells, "yes" if met else "NO")
         missed |= not met
     return missed
+
+
+def at_least(what, wanted, slow, fast):
+    """A target for `report_targets`: the ratio of two times is at least `wanted`."""
+    return what, f"at least {wanted}×", f"{slow / fast:.1f}× ({slow:.3g} s, {fast:.3g} s)", slow >= wanted * fast
+
+
+def at_most(what, wanted, slow, fast, unit=" s"):
+    """A target for `report_targets`: the ratio of two figures is at most `wanted`."""
+    return what, f"at most {wanted}×", f"{slow / fast:.2f}× ({slow:.3g}{unit}, {fast:.3g}{unit})", slow <= wanted * fast
+
+
+def headline(label, *leads):
+    """Offer the chart these ratios of a peer's time to ours, one for each problem. Call it between tables."""
+    print(f"\n<!-- headline: {label}: {' '.join(f'{lead:.3g}' for lead in leads)} -->", flush=True)

@@ -17,6 +17,8 @@ import hyperrefine
 from benchmarks import peers, problems
 from benchmarks.harness import (
     PROGRAM,
+    at_least,
+    at_most,
     describe_machine,
     load_mnist,
     pair,
@@ -32,14 +34,6 @@ from hyperrefine.formats.reading import Request
 from hyperrefine.formats.source import Source
 
 PAIRS = [(0, 4), (4, 6), (2, 7)]
-
-
-def at_least(what, wanted, slow, fast):
-    return what, f"at least {wanted}×", f"{slow / fast:.1f}× ({slow:.3g} s, {fast:.3g} s)", slow >= wanted * fast
-
-
-def at_most(what, wanted, slow, fast, unit=" s"):
-    return what, f"at most {wanted}×", f"{slow / fast:.2f}× ({slow:.3g}{unit}, {fast:.3g}{unit})", slow <= wanted * fast
 
 
 def command(*words):
