@@ -51,3 +51,21 @@ def test_the_operations(kind, seed):
     assert firsts == ([0, 3, 20] if kind == "stored" else [0])
     assert total == pytest.approx(weights @ X)
     assert rows.select(np.arange(1, 30, 3)).dot(v) == pytest.approx(X[1:30:3] @ v)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "u1", "?", ">f4", "f2"])
+@pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, lambda X: X[::-1]])
+def test_narrow_types_are_multiplied_in_float64(either_core, dtype, layout):
+    rng = np.random.default_rng(0)
+    X = layout((rng.random((101, 37)) * 256 * rng.integers(2, size=(101, 37))).astype(dtype))
+    v, weights, wide = rng.random(37), rng.random(202)[::2], X.astype(np.float64)
+    assert DenseRows(X).dot(v) == pytest.approx(wide @ v, rel=1e-14)
+    assert DenseRows(X).weighted_sum(weights) == pytest.approx(weights @ wide, rel=1e-14)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_product_keeps_nan_even_beside_a_zero(either_core, order):
+    X = np.ones((40, 40), np.float32, order)
+    X[3, 5] = np.nan
+    assert np.flatnonzero(np.isnan(DenseRows(X).dot(np.zeros(40)))).tolist() == [3]
+    assert np.flatnonzero(np.isnan(DenseRows(X).weighted_sum(np.zeros(40)))).tolist() == [5]

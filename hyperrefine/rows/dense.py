@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hyperrefine.numerics.arithmetic import Floats, Indices
 from hyperrefine.numerics.threads import at_once, runs
-from hyperrefine.rows import BLOCK_ENTRIES, Merge, T, blocks
+from hyperrefine.rows import BLOCK_ENTRIES, Merge, T, blocks, scans
 
 
 class DenseRows:
@@ -42,8 +42,12 @@ class DenseRows:
         if origin is None and self.is_ready and self.matrix.size <= BLOCK_ENTRIES:
             return self.matrix @ v
         products = np.empty(self.shape[:1] + v.shape[1:])
+        is_compiled = origin is None and v.ndim == 1 and scans.can_multiply(self.matrix, is_transposed=False)
 
         def multiply(run: slice) -> None:
+            if is_compiled:
+                scans.multiply(self.matrix, run, v, products[run], is_transposed=False)
+                return
             for rows, block in self._blocks(origin, run):
                 np.matmul(block, v, out=products[rows])
 
@@ -53,8 +57,11 @@ class DenseRows:
     def weighted_sum(self, weights: Floats, origin: Floats | None = None) -> Floats:
         if origin is None and self.is_ready and self.matrix.size <= BLOCK_ENTRIES:
             return weights @ self.matrix
+        is_compiled = origin is None and weights.ndim == 1 and scans.can_multiply(self.matrix, is_transposed=True)
 
         def add_up(run: slice) -> Floats:
+            if is_compiled:
+                return scans.multiply(self.matrix, run, weights[run], np.empty(self.shape[1]), is_transposed=True)
             return reduce(np.add, (weights[rows] @ block for rows, block in self._blocks(origin, run)))
 
         return reduce(np.add, at_once(add_up, runs(self.shape[0], self.matrix.size)))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from hyperrefine.numerics import kernels
 from hyperrefine.numerics.arithmetic import Floats, Indices
 from hyperrefine.numerics.threads import in_threads
 from hyperrefine.rows import Merge, Rows, T
@@ -117,8 +118,9 @@ class StoredRows:
         return self.reduce(partial(_deviations, origin), np.hypot, weights)
 
     def reduce(self, visit: Callable[..., T], merge: Merge[T], *columns: Any) -> T:
+        has_kernels = kernels.repay()
         work = {
-            number: (self.shape[1], visit, int(rows.start), *(column[rows] for column in columns))
+            number: (self.shape[1], has_kernels, visit, int(rows.start), *(column[rows] for column in columns))
             for number, rows in enumerate(self._parts)
         }
         return self._store.reduce(_visit, work, merge, self._watch)
@@ -192,7 +194,9 @@ class BlockRows:
         return DenseRows(self.take(indices))
 
 
-def _visit(block: Block, width: int, visit: Callable[..., T], first: int, *columns: Any) -> T:
+def _visit(block: Block, width: int, has_kernels: bool, visit: Callable[..., T], first: int, *columns: Any) -> T:
+    if has_kernels and not kernels.repay():  # a worker keeps no tally, and follows its client
+        kernels.repay(kernels.WORTH_LOADING)
     return visit(BlockRows(block, width), first, *map(np.asarray, columns))
 
 
