@@ -7,7 +7,8 @@ gains or loses a column as rows enter and leave. There are two ways to keep it:
   that have a proximal term, and v their part of the plane.
 - From the rows, with Z = RᵀQ for orthonormal rows Q. That loses half as many digits. G is then empty.
 
-Every loop stays in this file, because Numba's cache notices changes only in the file of a kernel.
+Every loop stays in this file, because Numba's cache notices changes only in the file of a kernel. Only `pivot` itself
+may allocate arrays.
 """
 
 import math

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,28 +43,34 @@ def accurate_dot(matrix: Matrix, v: Floats, offset: float = 0.0) -> Products:
     """`matrix @ v + offset` with about 25 more bits than float64 has.
 
     Both factors are split into a short head and a tail. The heads are so short that BLAS sums their
-    products without rounding, so only the small tail products carry error.
+    products without rounding, so only the small tail products carry error. A stack of matrices takes a v for each.
     """
     fractions, exponents = np.frexp(v)
     fractions *= 2
     powers, is_dense = np.ldexp(0.5 * (v != 0), exponents), isinstance(matrix, np.ndarray)
     matrix = matrix if is_dense else matrix.tocsr()
-    scaled = matrix * powers if is_dense else matrix.data * powers[matrix.indices]
+    scaled = matrix * powers[..., None, :] if is_dense else matrix.data * powers[matrix.indices]
     head = np.abs(scaled)
     heads, tails = (head, scaled) if is_dense else (with_entries(matrix, head), with_entries(matrix, scaled))
-    magnitude = heads @ np.abs(fractions)
+    times = stacked_dot if v.ndim > 1 else operator.matmul
+    magnitude = times(heads, np.abs(fractions))
     grid = np.ldexp(1.0, np.frexp(magnitude)[1] - HEAD_BITS)
 
     # Adding and removing this constant rounds each row to a multiple of its grid.
-    counts = len(v) if is_dense else np.diff(matrix.indptr)
-    rounder = (grid * (1.5 / EPS))[:, None] if is_dense else (grid * (1.5 / EPS)).repeat(counts)
+    counts = v.shape[-1] if is_dense else np.diff(matrix.indptr)
+    rounder = (grid * (1.5 / EPS))[..., None] if is_dense else (grid * (1.5 / EPS)).repeat(counts)
     np.add(scaled, rounder, out=head)
     head -= rounder
     scaled -= head
     v_head = np.rint(fractions * 2.0**HEAD_BITS) / 2.0**HEAD_BITS
-    value = (heads @ v_head + offset) + (heads @ (fractions - v_head) + tails @ fractions)
+    value = (times(heads, v_head) + offset) + (times(heads, fractions - v_head) + times(tails, fractions))
     terms = counts + 2.0
     return Products(value, magnitude + abs(offset), EPS * terms * np.minimum(terms * grid, 2 * magnitude))
+
+
+def stacked_dot(matrices: Floats, vectors: Floats) -> Floats:
+    """Each matrix of a stack times its own vector. A stack of one matrix serves every vector."""
+    return vectors @ matrices[0].T if len(matrices) == 1 else (matrices @ vectors[:, :, None])[:, :, 0]
 
 
 def exact_sums(points: Floats, weights: Floats) -> Floats:

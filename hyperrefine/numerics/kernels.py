@@ -21,6 +21,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 WORTH_LOADING = 0.3
 # Sums may be reordered and fused, which vector instructions need. NaN and infinity keep their meaning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+# A helper allocates no array, so it need not count references to its slices. That is half the time of a small solve.
+_HELPER_OPTIONS = _OPTIONS | {"_nrt": False}
 
 # The command line replaces this, to say on a terminal why it is waiting.
 announce_compiling: Callable[[], AbstractContextManager[object]] = nullcontext
@@ -39,7 +41,7 @@ def repay(seconds: float = 0.0) -> bool:
 
 
 def helper(function: F) -> F:
-    """Mark a function that kernels call."""
+    """Mark a function that kernels call. It must not allocate an array."""
     _unregistered.append((function, function))
     return function
 
@@ -75,7 +77,7 @@ def _compile(kernel: Callable[..., Any]) -> Any:
 
     while _unregistered:
         function, body = _unregistered.pop()
-        overload(function, jit_options=_OPTIONS, strict=False)(_always(body))
+        overload(function, jit_options=_HELPER_OPTIONS, strict=False)(_always(body))
     try:
         dispatcher = numba.njit(cache=True, **_OPTIONS)(kernel)
     except RuntimeError:  # neither the package's folder nor the user's cache folder can be written
