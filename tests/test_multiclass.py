@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.datasets import load_iris
 
 import hyperrefine
@@ -87,3 +88,41 @@ def test_an_unfinished_model_keeps_its_whole_problem(run, iris):
     run("pairs", iris, "-C", 1, "--class-weight", "virginica=10", "--time-limit", 0, "-o", "model.json")
     last = run("pairs", iris, "--init", "model.json").json["pairs"][-1]
     assert (last["C"], last["class_weight"]) == (1, {"virginica": 10})
+
+
+@pytest.mark.parametrize("one_vs_rest", [False, True])
+@pytest.mark.parametrize("form", [np.float32, sparse.csr_array])
+def test_shared_rows_give_the_results_and_row_numbers_of_refine(form, one_vs_rest):
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.normal(size=(90, 3)), rng.integers(4, size=90), rng.integers(3, size=90)
+    X[(y == 2) | (weights == 0)] = np.nan  # these rows are never used
+    model = hyperrefine.pairs(form(X), y, classes=[3, 0, 1], one_vs_rest=one_vs_rest, C=1, sample_weight=weights)
+    assert model
+    for result in model.pairs:
+        alone = hyperrefine.refine(form(X), y, classes=result.labels, C=1, sample_weight=weights * (y != 2))
+        assert result.objective == pytest.approx(alone.objective, rel=1e-8)
+        assert result.data == alone.data
+        assert hyperrefine.verify(form(X), y, result, sample_weight=weights * (y != 2))
+    row = np.flatnonzero((y == 2) & (weights > 0))[0]
+    with pytest.raises(hyperrefine.InputError, match=f"row {row}, feature 0"):
+        hyperrefine.pairs(form(X), y, one_vs_rest=one_vs_rest, C=1, sample_weight=weights, n_jobs=1)
+
+
+def test_a_huge_model_is_announced_before_it_is_solved(run):
+    X, y = np.arange(300.0)[:, None], np.arange(300)
+    with pytest.warns(UserWarning, match="300 classes make 44,850 pairs"):
+        assert not hyperrefine.pairs(X, y, time_limit=0).pairs
+    np.savez("many.npz", X=X, y=y)
+    assert "44,850 pairs" in run("pairs", "many.npz", "--time-limit", 0, "--quiet").err
+    assert "Note" not in run("pairs", "many.npz", "--time-limit", 0, "--one-vs-rest").err
+
+
+def test_a_result_is_looked_up_by_its_classes():
+    model, rest = hyperrefine.pairs(X, NAMES, C=1), hyperrefine.pairs(X, CODES, C=1, one_vs_rest=True)
+    assert model["versicolor", "virginica"] is model["virginica", "versicolor"] is model.pairs[2]
+    assert rest[1] is rest[np.int64(1)] is rest.pairs[1]
+    for wrong in [("versicolor", "cat"), "versicolor", ("versicolor", "versicolor")]:
+        with pytest.raises(KeyError, match="versicolor"):
+            model[wrong]
+    with pytest.raises(TypeError):
+        list(rest)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from hyperrefine.api.classes import ClassData
+from hyperrefine.api.class_data import ClassData
 from hyperrefine.errors import InputError
 from hyperrefine.margins.report import Report
 from hyperrefine.model.problem import Problem

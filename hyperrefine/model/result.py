@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple
 
 from hyperrefine.model.formulation import Formulation
-from hyperrefine.model.labels import Label, Labels
+from hyperrefine.model.labels import Label, Labels, listing
 from hyperrefine.numerics.arithmetic import Floats, Indices, Mask
 
 # The relative gap that counts as optimal, unless the user gives another.
@@ -113,6 +114,22 @@ class Pairs:
 
     def __bool__(self) -> bool:
         return self.complete and all(self.pairs)
+
+    def __getitem__(self, classes: Label | tuple[Label, Label]) -> Result:
+        """`model["cat", "dog"]` is that pair's result, in either order. Against the rest, it is `model["cat"]`."""
+        key = frozenset(classes if isinstance(classes, tuple) else (None, classes))
+        if key not in self._by_classes:
+            form = "one of the classes" if self.one_vs_rest else "two of the classes"
+            raise KeyError(
+                f"the model has no result for {classes!r}; give {form} {listing(list(map(repr, self.classes)))}"
+            )
+        return self._by_classes[key]
+
+    __iter__ = None  # or Python would iterate by looking up the classes 0, 1, 2 and so on
+
+    @cached_property
+    def _by_classes(self) -> dict[frozenset[Label | None], Result]:
+        return {frozenset(result.labels): result for result in self.pairs if result.labels}
 
     def cells(self) -> dict[tuple[int, int], Result]:
         """Each result by the positions of its classes, both ways round. Against the rest there is one row."""

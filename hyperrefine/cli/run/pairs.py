@@ -1,6 +1,7 @@
 """`pairs`."""
 
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -9,7 +10,8 @@ from typing import NoReturn
 
 import typer
 
-from hyperrefine.api.classes import ClassData, filled
+from hyperrefine.api.class_data import ClassData
+from hyperrefine.api.classes import filled
 from hyperrefine.api.frames import prepared
 from hyperrefine.cli import messages, outputs
 from hyperrefine.cli.inputs import Opened, check_streams, opening, read_result
@@ -63,7 +65,8 @@ def run_pairs(
                 count(done, total)
 
         start, interrupted = time.perf_counter(), False
-        with counting("results") as count, dataset.source.naming():
+        with counting("results") as count, dataset.source.naming(), warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: messages.say(f"Note: {message}.")
             try:
                 model = solve(
                     dataset.rows,
