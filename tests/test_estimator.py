@@ -1,22 +1,25 @@
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.datasets import load_iris, load_wine
+from sklearn import svm
+from sklearn.base import clone
+from sklearn.datasets import load_iris, load_wine, make_blobs
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import hyperrefine
-from hyperrefine.estimator import MaxMarginClassifier, NotSeparableError
+from hyperrefine.estimator import LinearSVC, MaxMarginClassifier, NotSeparableError, multipliers
 from tests.conftest import EIGHT_B, EIGHT_MARGIN, EIGHT_W, EIGHT_X, EIGHT_Y
 
 
-@parametrize_with_checks([MaxMarginClassifier(C=1.0)])
+@parametrize_with_checks([MaxMarginClassifier(C=1.0), LinearSVC()])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -42,7 +45,7 @@ def test_many_classes_are_those_of_svc():
     X, y = load_iris(return_X_y=True)
     X, y = X[20:130], y[20:130]
     ours = MaxMarginClassifier(C=2, class_weight="balanced").fit(X, y)
-    theirs = SVC(kernel="linear", C=2, class_weight="balanced", tol=1e-9).fit(X, y)
+    theirs = svm.SVC(kernel="linear", C=2, class_weight="balanced", tol=1e-9).fit(X, y)
     assert ours.coef_ == pytest.approx(-theirs.coef_, abs=1e-3)
     assert ours.decision_function(X) == pytest.approx(theirs.decision_function(X), abs=1e-3)
     assert ours.dual_coef_ @ X[ours.support_] == pytest.approx(ours.coef_)
@@ -69,3 +72,119 @@ def test_the_model_can_be_verified_and_knows_its_columns():
     estimator = MaxMarginClassifier(C=1, class_weight="balanced").fit(X[20:], y[20:])
     assert hyperrefine.verify(X[20:], y[20:], estimator.model_)
     assert hyperrefine.predict(X.iloc[:, ::-1], estimator.model_).tolist() == estimator.predict(X).tolist()
+
+
+def overlapping(classes, seed=0):
+    """Classes of unequal sizes, and sample weights."""
+    X, y = make_blobs([20 + 15 * k for k in range(classes)], 4, cluster_std=6.0, random_state=seed)
+    return X / 5, y, np.random.default_rng(seed).uniform(0.2, 3, len(y)) * (1 + y)
+
+
+def test_linear_svc_has_the_parameters_of_scikit_learns():
+    theirs = svm.LinearSVC().get_params()
+    assert {name: LinearSVC().get_params()[name] for name in theirs} == theirs
+    assert LinearSVC("l2", "hinge").loss == "hinge"
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("class_weight", [None, {1: 4.0}])
+def test_without_an_intercept_it_is_scikit_learns_optimum(classes, loss, class_weight):
+    X, y, _ = overlapping(classes)
+    given = {"loss": loss, "class_weight": class_weight, "fit_intercept": False, "tol": 1e-10, "max_iter": 10**6}
+    ours, theirs = LinearSVC(**given).fit(X, y), svm.LinearSVC(**given, random_state=0).fit(X, y)
+    assert ours.coef_ == pytest.approx(theirs.coef_, abs=1e-5)
+    assert ours.intercept_ == theirs.intercept_ == 0.0
+    assert ours.decision_function(X) == pytest.approx(theirs.decision_function(X), abs=1e-4)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_free_intercept_is_the_limit_of_scikit_learns_and_balanced_counts_sample_weights(classes):
+    X, y, weights = overlapping(classes)
+    totals = np.bincount(y, weights)
+    theirs = svm.LinearSVC(class_weight=dict(enumerate(totals.mean() / totals)), intercept_scaling=100, tol=1e-12)
+    ours = LinearSVC(class_weight="balanced", tol=1e-8).fit(X, y, weights)
+    assert ours.coef_ == pytest.approx(theirs.fit(X, y, weights).coef_, abs=1e-4)
+    assert ours.intercept_ == pytest.approx(theirs.intercept_, abs=1e-4)
+
+
+@pytest.mark.parametrize("form", [np.float32, sparse.csr_array])
+def test_the_default_proves_a_gap_of_a_millionth(form, either_core):
+    X, y = make_blobs(300, 20, cluster_std=20.0, random_state=0)
+    model = LinearSVC().fit(X := form(X), y).model_
+    assert [(result.status, result.tol) for result in model.pairs] == [("optimal", pytest.approx(1e-6))] * 3
+    assert hyperrefine.verify(X, y, model, tol=1e-6)
+
+
+def test_what_cannot_change_the_optimum_is_accepted():
+    X, y, _ = overlapping(3)
+    model = LinearSVC(dual=False, intercept_scaling=7, verbose=1, random_state=3, max_iter=1).fit(X, y)
+    assert model.coef_.tolist() == LinearSVC().fit(X, y).coef_.tolist()
+    assert model.predict(X).tolist() == model.sparsify().predict(X).tolist() == model.to_sklearn().predict(X).tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("penalty", "l1"), ("multi_class", "crammer_singer"), ("loss", "log"), ("C", None), ("tol", -1)]
+)
+def test_another_problem_is_refused_by_name(name, value):
+    with pytest.raises(ValueError, match=rf"{name}\b.*{value}"):
+        LinearSVC(**{name: value}).fit(EIGHT_X, EIGHT_Y)
+
+
+@pytest.mark.parametrize("kind", [LinearSVC, MaxMarginClassifier])
+def test_a_weight_may_name_a_class_that_the_fold_lacks(kind):
+    X, y, _ = overlapping(2)
+    y = np.array(["10", "9"])[y]
+    expected = kind(C=1).fit(X, y, np.where(y == "9", 3.0, 1.0))
+    assert kind(C=1, class_weight={"10": 1, "9": 3, "8": 5}).fit(X, y).coef_ == pytest.approx(expected.coef_, rel=1e-2)
+    with pytest.raises(ValueError, match="'nine', which no row has, and none for '10', '9'"):
+        kind(C=1, class_weight={"nine": 3}).fit(X, y)
+
+
+EXPORTED = [
+    (LinearSVC(), 2),
+    (LinearSVC(), 4),
+    (LinearSVC(fit_intercept=False), 3),
+    (MaxMarginClassifier(C=1), 2),
+    (MaxMarginClassifier(C=1), 4),
+    (MaxMarginClassifier(C=1, loss="squared_hinge", one_vs_rest=True), 3),
+]
+
+
+@pytest.mark.parametrize(("estimator", "classes"), EXPORTED, ids=str)
+def test_the_export_is_plain_scikit_learn(estimator, classes):
+    X, y, _ = overlapping(classes)
+    X, y = pd.DataFrame(X, columns=list("abcd")), np.array(list("wxyz"))[y]
+    with pytest.raises(NotFittedError):
+        clone(estimator).to_sklearn()
+    fitted = clone(estimator).fit(X, y)
+    pickled = pickle.dumps(fitted.to_sklearn())
+    assert b"hyperrefine" not in pickled
+    plain = pickle.loads(pickled)
+    assert plain.feature_names_in_.tolist() == list("abcd")
+    assert plain.predict(X).tolist() == fitted.predict(X).tolist()
+    assert plain.decision_function(X) == pytest.approx(fitted.decision_function(X))
+
+
+@pytest.mark.parametrize(("estimator", "classes"), EXPORTED, ids=str)
+def test_the_export_predicts_the_same_in_onnx_runtime(estimator, classes):
+    skl2onnx, runtime = pytest.importorskip("skl2onnx"), pytest.importorskip("onnxruntime")
+    X, y, _ = overlapping(classes)
+    fitted = clone(estimator).fit(X := X.astype(np.float32), y)
+    graph = skl2onnx.to_onnx(fitted.to_sklearn(), X[:1]).SerializeToString()
+    session = runtime.InferenceSession(graph, providers=["CPUExecutionProvider"])
+    assert session.run(None, {"X": X})[0].ravel().tolist() == fitted.predict(X).tolist()
+
+
+def test_many_classes_keep_sparse_multipliers_and_predict_in_blocks(monkeypatch):
+    monkeypatch.setattr(multipliers, "COPIED_ENTRIES", 1000)
+    X, y = make_blobs(60, 5, centers=20, cluster_std=0.1, random_state=0)
+    model = MaxMarginClassifier(n_jobs=1).fit(X, y)
+    assert sparse.issparse(model.dual_coef_)
+    assert model.dual_coef_ @ X[model.support_] == pytest.approx(model.coef_)
+    many = np.tile(X, (1000, 1))
+    tracemalloc.start()
+    predicted, peak = model.predict(many), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert predicted.tolist() == y.tolist() * 1000
+    assert peak < len(many) * len(model.coef_) * 8 / 4
