@@ -40,8 +40,8 @@ class ClassData:
     def __init__(self, data: Prepared, y: ArrayLike) -> None:
         self.rows, self._names, self._data = as_rows(data.X), data.feature_names, data
         count = self.rows.shape[0]
-        self._labels = labels_for(y, count)
-        self._weights = None if data.sample_weight is None else as_weights(data.sample_weight, count)
+        self.labels = labels_for(y, count)
+        self.weights = None if data.sample_weight is None else as_weights(data.sample_weight, count)
         self.record: dict[str, Any] = {"shape": list(self.rows.shape), "feature_names": self._names}
         self.record |= {**data.record, "weighted": True} if data.is_weighted else data.record
         self._shared, self._lock = dict[tuple[Label, ...], Part](), threading.Lock()
@@ -94,9 +94,9 @@ class ClassData:
     @cached_property
     def _groups(self) -> tuple[NDArray[Any], dict[Label, Indices]]:
         """The distinct labels, and for each the numbers of its rows that have any weight."""
-        names, codes = np.unique(self._labels, return_inverse=True)
-        if self._weights is not None:
-            codes[self._weights == 0] = len(names)
+        names, codes = np.unique(self.labels, return_inverse=True)
+        if self.weights is not None:
+            codes[self.weights == 0] = len(names)
         order = codes.argsort(kind="stable")
         groups = np.split(order, np.bincount(codes, minlength=len(names))[: len(names)].cumsum())
         return names, dict(zip(map(plain_label, names), groups, strict=False))
@@ -109,13 +109,11 @@ class ClassData:
         groups = {label: self._groups[1][label] for label in map(self._spelling, classes)}
         if empty := [label for label, numbers in groups.items() if not len(numbers)]:
             raise InputError(f"every row of the class {empty[0]!r} has weight zero")
-        if sum(map(len, groups.values())) == len(self._labels):
-            return Part(self.rows, self._labels, self._weights, None)
+        if sum(map(len, groups.values())) == len(self.labels):
+            return Part(self.rows, self.labels, self.weights, None)
         selection = np.sort(np.concatenate(list(groups.values())))
         check_entries(rows := self.rows.select(selection), selection)
-        return Part(
-            rows, self._labels[selection], None if self._weights is None else self._weights[selection], selection
-        )
+        return Part(rows, self.labels[selection], None if self.weights is None else self.weights[selection], selection)
 
     def _all_of(self, model: Pairs) -> Part:
         """The rows of all the model's classes. A small dense matrix is converted once, and not in every scan."""

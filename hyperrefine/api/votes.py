@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
-from hyperrefine.model.result import Pairs
 from hyperrefine.numerics.arithmetic import Floats, Indices
 from hyperrefine.rows import Rows, blocks
 
@@ -26,16 +25,6 @@ Summary = Callable[[Floats], NDArray[Any]]
 def in_blocks(rows: Rows, W: Floats, b: Floats, then: Summary | None = None) -> NDArray[Any]:
     """`then(rows @ W + b)`, computed some rows at a time. W has a column for each hyperplane."""
     return np.concatenate(rows.reduce(partial(_summaries, np.ascontiguousarray(W), b, then), add))
-
-
-def class_scores(model: Pairs, scores: Floats) -> Floats:
-    """A column for each class: its score against the rest, or its votes plus under a third of one to break ties."""
-    return scores if model.one_vs_rest else votes(len(model.classes), scores)
-
-
-def winners(model: Pairs) -> Summary:
-    """The summary that gives each row's class as a position in `model.classes`."""
-    return partial(greatest, None if model.one_vs_rest else partial(votes, len(model.classes)))
 
 
 def greatest(by_class: Summary | None, scores: Floats) -> Indices:

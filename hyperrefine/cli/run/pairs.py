@@ -60,7 +60,7 @@ def run_pairs(
 
         def on_result(result: Result, done: int, total: int) -> None:
             finished.append(result)
-            saver.keep(lambda: _recorded(filled(empty_model(), finished, starts), opened))
+            saver.keep(lambda: recorded(filled(empty_model(), finished, starts), opened))
             if not quiet:
                 count(done, total)
 
@@ -81,7 +81,7 @@ def run_pairs(
             except Interrupted as stop:
                 model, interrupted = stop.result, True
         dataset.check_unchanged()
-        saver.finish(_recorded(model, opened), earlier, is_stopped=not model.complete)
+        saver.finish(recorded(model, opened), earlier, is_stopped=not model.complete)
     if not quiet:
         show_matrix(model)
         messages.say(*messages.pairs_summary(model, time.perf_counter() - start))
@@ -89,7 +89,7 @@ def run_pairs(
     raise typer.Exit(outputs.INTERRUPTED if interrupted else outputs.exit_code(*model.pairs, *unfinished))
 
 
-def _recorded(model: Pairs, opened: Opened) -> Pairs:
+def recorded(model: Pairs, opened: Opened) -> Pairs:
     """Each result records the data too, so that it can be taken out and used alone."""
     record = opened.dataset.record
     own = record | {"options": {name: value for name, value in record["options"].items() if name != "classes"}}
