@@ -1,6 +1,7 @@
 """The maximum-margin hyperplane of a labelled dataset, or a proof that none exists."""
 
 from hyperrefine.api.classes import pairs
+from hyperrefine.api.many import feasible_many, refine_many
 from hyperrefine.api.predict import predict
 from hyperrefine.api.solve import feasible, refine, solve_direct
 from hyperrefine.api.tune import tune
@@ -23,10 +24,12 @@ __all__ = [
     "Result",
     "Status",
     "feasible",
+    "feasible_many",
     "load",
     "pairs",
     "predict",
     "refine",
+    "refine_many",
     "save",
     "solve_direct",
     "tune",

@@ -41,3 +41,12 @@ def needing(extra: str) -> Iterator[None]:
         raise InputError(
             f"this needs {error.name or 'a library'}, from the extra hyperrefine[{extra}]; {advice}"
         ) from None
+
+
+@contextmanager
+def naming(noun: str, position: int) -> Iterator[None]:
+    """Make an error in the input say which of many problems or hyperplanes it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{noun} {position} (counting from 0): {error}") from None

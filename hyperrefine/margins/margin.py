@@ -8,6 +8,7 @@ from hyperrefine.engine.settings import Settings
 from hyperrefine.margins.report import Report
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Result, Support
+from hyperrefine.model.stack import Stack
 from hyperrefine.numerics.arithmetic import Floats, Indices
 
 # Multipliers for the rows at these indices from a general solver, or None where it fails.
@@ -55,6 +56,10 @@ class Margin(ABC):
     @abstractmethod
     def slab(self, scores: Floats) -> float:
         """The score at the edge of the margin, given y times the score of every row."""
+
+    def solve_stack(self, stack: Stack, settings: Settings) -> list[Result | None]:
+        """Solve small problems together, with the kernels. A problem whose answer is not proved gets None."""
+        return [None] * len(stack.y)
 
     def check_expectation(self, expect: str) -> None:  # noqa: B027
         """Refuse an expectation of `verify` that this margin can never meet."""

@@ -40,6 +40,11 @@ def repay(seconds: float = 0.0) -> bool:
     return _tally >= WORTH_LOADING
 
 
+def would_repay(seconds: float) -> bool:
+    """As `repay`, for work that is tallied piece by piece anyway if it is done without kernels."""
+    return _tally + seconds >= WORTH_LOADING and repay(seconds)
+
+
 def helper(function: F) -> F:
     """Mark a function that kernels call. It must not allocate an array."""
     _unregistered.append((function, function))

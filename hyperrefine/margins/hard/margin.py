@@ -19,6 +19,7 @@ from hyperrefine.margins.hard.start import prepare
 from hyperrefine.margins.margin import Delegate, Margin, Proposal
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Result, Status, Support
+from hyperrefine.model.stack import Stack
 from hyperrefine.numerics.arithmetic import Floats, Indices
 
 
@@ -30,6 +31,11 @@ class HardMargin(Margin):
 
     def solve(self, problem: Problem, init: Result, settings: Settings) -> Result:
         return _solve(problem, init, settings, Ladder.stages)
+
+    def solve_stack(self, stack: Stack, settings: Settings) -> list[Result | None]:
+        from hyperrefine.margins.hard.stacked import solve_stack
+
+        return solve_stack(stack, settings, self.certified)
 
     def solve_as_paper(self, problem: Problem, init: Result, settings: Settings, delegate: Delegate | None) -> Result:
         from hyperrefine.margins.hard.paper import paper_stages

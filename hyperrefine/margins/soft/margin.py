@@ -17,6 +17,7 @@ from hyperrefine.margins.soft.losses import LOSSES
 from hyperrefine.margins.soft.stages import Ladder
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Result
+from hyperrefine.model.stack import Stack
 from hyperrefine.numerics.arithmetic import Floats, Indices
 
 
@@ -33,6 +34,11 @@ class SoftMargin(Margin):
     def solve(self, problem: Problem, init: Result, settings: Settings) -> Result:
         ladder = Ladder(problem, units := Units(problem), init, settings)
         return run(ladder.stages(), Best(problem, units, ladder.last, settings), settings)
+
+    def solve_stack(self, stack: Stack, settings: Settings) -> list[Result | None]:
+        from hyperrefine.margins.soft.stacked import solve_stack
+
+        return solve_stack(stack, self._loss, settings, self.certified)
 
     def solve_as_paper(self, problem: Problem, init: Result, settings: Settings, delegate: Delegate | None) -> Result:
         cause = "the paper's method is for the hard margin only; use the block method, or"
