@@ -9,12 +9,16 @@ import argparse
 import importlib
 import subprocess
 import sys
-import time
+from functools import partial
 from pathlib import Path
 
-PARTS = ("shapes", "table1", "verdicts", "many", "estimator", "joint", "diagnose", "report", "workflows", "scale")
+from benchmarks import harness, page
+
+PARTS = ("text", "tables", "soft", "table1", "shapes", "verdicts", "awkward", "many", "estimator", "joint", "diagnose")
+PARTS += ("report", "workflows", "startup", "million", "scale")
 # The exit code of a part that ran to its end and missed a target. Python itself exits 1 on an error.
 MISSED = 3
+OUTCOMES = {0: "met its targets", MISSED: "missed a target"}
 
 
 def parse_arguments():
@@ -25,29 +29,53 @@ def parse_arguments():
     add("--scratch", type=Path, default="build/benchmarks", help="a folder for the large files that `scale` writes")
     add("--only", nargs="+", choices=PARTS, default=PARTS, metavar="PART", help=f"some of: {', '.join(PARTS)}")
     add("--skip", nargs="+", choices=PARTS, default=(), metavar="PART", help="leave these parts out")
-    add("--smoke", action="store_true", help="run a few small problems, to check that the parts work")
+    choice = parser.add_mutually_exclusive_group().add_argument
+    choice("--write", action="store_true", help="put each part's figures in docs/benchmarks.md, and redraw the chart")
+    choice("--smoke", action="store_true", help="run a few small problems, to check that the parts work")
     add("--here", help=argparse.SUPPRESS)  # the one part to run in this process
     return parser.parse_args()
 
 
 def run_here(arguments):
-    from benchmarks import harness
-
     harness.prepare(arguments)
     part = importlib.import_module(f"benchmarks.{arguments.here}")
     print(f"## {part.TITLE}\n\n{part.METHOD.strip()}", flush=True)
     return MISSED if part.main(arguments) else 0
 
 
+def run_apart(name):
+    """Run a part in its own process and echo its output. Returns its exit code and that output."""
+    command, lines = [sys.executable, "-X", "utf8", "-m", "benchmarks", *sys.argv[1:], "--here", name], []
+    with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as process:
+        for line in process.stdout:
+            print(line, end="", flush=True)
+            lines.append(line)
+    return process.returncode, "".join(lines)
+
+
 def run_all(arguments):
-    codes = []
+    print(page.machine(), flush=True)
+    outcomes = {}
     for name in (name for name in arguments.only if name not in arguments.skip):
-        start = time.perf_counter()
-        codes.append(subprocess.call([sys.executable, "-m", "benchmarks", *sys.argv[1:], "--here", name]))
-        outcome = {0: "met its targets", MISSED: "missed a target"}.get(codes[-1], "FAILED")
-        print(f"\n{name} {outcome} in {time.perf_counter() - start:.0f} s\n", file=sys.stderr)
-    return int(any(codes))
+        print(flush=True)
+        seconds, (code, text) = harness.stopwatch(partial(run_apart, name))
+        outcomes[name] = code, seconds
+        if arguments.write and code in OUTCOMES:
+            save(name, f"{text}\nThis section is `--only {name}`, which took {seconds:.0f} s.")
+    print(file=sys.stderr)
+    for name, (code, seconds) in outcomes.items():
+        print(f"{name} {OUTCOMES.get(code, 'FAILED, and saved nothing,')} in {seconds:.0f} s", file=sys.stderr)
+    return int(any(code for code, _ in outcomes.values()))
 
 
-given = parse_arguments()
-sys.exit(run_here(given) if given.here else run_all(given))
+def save(name, text):
+    from benchmarks import chart
+
+    page.write(name, text)
+    page.write("machine", page.machine())
+    chart.redraw()
+
+
+if __name__ == "__main__":
+    given = parse_arguments()
+    sys.exit(run_here(given) if given.here else run_all(given))

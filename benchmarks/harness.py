@@ -1,11 +1,8 @@
 """Timing, data and reporting that the benchmarks share."""
 
-import argparse
 import contextlib
-import gzip
 import multiprocessing
 import os
-import platform
 import signal
 import statistics
 import subprocess
@@ -13,59 +10,72 @@ import sysconfig
 import tempfile
 import time
 import tracemalloc
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
-from hyperrefine.numerics import kernels
+from benchmarks.fresh import load_kernels
 
-REPEAT_FOR = 1.0  # seconds
-MOST_REPEATS = 15
+# A call is repeated for this many seconds, or until there have been this many calls, unless the first is this long.
+REPEAT_FOR, MOST_CALLS, LONGEST_REPEATED = 0.25, 16, 0.75
+# A forked process gets these seconds beyond its limit, to touch its memory and start its threads.
+COLD_START = 0.1
 PROGRAM = Path(sysconfig.get_path("scripts")) / "hyperrefine"
 
 
 def prepare(arguments):
-    """Put this process in the steady state, in which the kernels are loaded for any work that can use them."""
-    global MOST_REPEATS
-    kernels.WORTH_LOADING = 0.0
+    """Put this process in the steady state, in which the kernels are loaded and used for any work that can use them."""
+    global MOST_CALLS
+    load_kernels()
     if arguments.smoke:
-        MOST_REPEATS = 1
+        MOST_CALLS = 2
+
+
+def stopwatch(function):
+    """The seconds that one call takes, and its answer."""
+    start = time.perf_counter()
+    answer = function()
+    return time.perf_counter() - start, answer
 
 
 def timed(function):
-    """The median time of a call, repeated for about a second, and its answer."""
+    """The steady time of a call, and its answer."""
+    seconds, answer = stopwatch(function)
+    return _repeated(function, seconds), answer
+
+
+def _repeated(function, first):
+    """The median time of further calls. The first warms the caches, and counts only if it is too long to repeat."""
     times = []
-    while len(times) < MOST_REPEATS and sum(times) < REPEAT_FOR:
-        start = time.perf_counter()
-        answer = function()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times), answer
+    while first < LONGEST_REPEATED and len(times) + 1 < MOST_CALLS and sum(times) < REPEAT_FOR:
+        times.append(stopwatch(function)[0])
+    return statistics.median(times or [first])
 
 
-def timed_within(function, limit):
-    """As `timed`, in a child process that is stopped at the limit. Then the time is infinite.
+def timed_within(function, limit, judge=lambda answer: answer, worth_repeating=lambda verdict: True):
+    """As `timed`, in a forked process. If the first call passes the limit, it is stopped and the time is infinite.
 
-    An answer that is itself a function is called afterwards, untimed.
+    `judge` turns the answer into the verdict that is returned in its place, and is not timed.
     """
 
     def work():
         os.setsid()
-        seconds, answer = timed(function)
-        sender.send((seconds, answer() if callable(answer) else answer))
+        seconds, answer = stopwatch(function)
+        sender.send("in time")
+        verdict = judge(answer)
+        sender.send((_repeated(function, seconds) if worth_repeating(verdict) else seconds, verdict))
 
     receiver, sender = multiprocessing.Pipe(duplex=False)
     child = multiprocessing.get_context("fork").Process(target=work)
     child.start()
-    outcome = (
-        receiver.recv()
-        if receiver.poll(limit + min(MOST_REPEATS * limit, REPEAT_FOR + limit, 2) + 0.3)
-        else (np.inf, None)
-    )
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(child.pid, signal.SIGKILL)
-    child.join()
-    return outcome
+    sender.close()  # so that a child which crashes raises EOFError here
+    try:
+        return receiver.recv() if receiver.poll(limit + COLD_START) and receiver.recv() else (np.inf, None)
+    finally:
+        child.kill()
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)  # any program that it started
+        child.join()
 
 
 def peak_memory(function):
@@ -90,34 +100,6 @@ def run_watched(command):
         return time.perf_counter() - start, peak, output.read()
 
 
-def parse_arguments(description):
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("mnist", help="MNIST in the Keras layout")
-    parser.add_argument("fashion", help="the folder of Fashion-MNIST's gzipped IDX files")
-    parser.add_argument("--embeddings", help="the file that benchmarks.embed writes")
-    parser.add_argument("--quick", action="store_true", help="leave CVXPY, and so the paper's method, out of Table 1")
-    parser.add_argument("--only", default="", help="only the shapes or workflows with this in their name")
-    return parser.parse_args()
-
-
-def load_mnist(path, split):
-    with np.load(path) as arrays:
-        return arrays[f"x_{split}"].reshape(-1, 784), arrays[f"y_{split}"]
-
-
-def load_fashion(folder):
-    def read(name, offset):
-        return np.frombuffer(gzip.decompress((Path(folder) / name).read_bytes()), np.uint8, offset=offset)
-
-    return read("train-images-idx3-ubyte.gz", 16).reshape(-1, 784), read("train-labels-idx1-ubyte.gz", 8)
-
-
-def pair(images, labels, negative, positive):
-    """Raw pixels as float64, and labels ±1."""
-    chosen = (labels == negative) | (labels == positive)
-    return images[chosen].astype(np.float64), np.where(labels[chosen] == positive, 1.0, -1.0)
-
-
 def row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
@@ -128,10 +110,12 @@ def heading(*cells):
     row(*["---"] * len(cells))
 
 
-def describe_machine():
-    packages = ("numpy", "scipy", "scikit-learn", "daqp", "piqp", "highspy", "cvxpy", "osqp", "clarabel")
-    print(f"{platform.machine()}, {multiprocessing.cpu_count()} cores, Python {platform.python_version()}")
-    print(", ".join(f"{name} {version(name)}" for name in packages))
+def milliseconds(seconds):
+    return f"{seconds * 1e3:.3g}" if seconds < 0.1 else f"{seconds * 1e3:,.0f}"
+
+
+def times(ratio):
+    return f"{ratio:.2f}×" if ratio < 1.095 else f"{ratio:,.1f}×"
 
 
 def report_targets(targets):
@@ -142,6 +126,11 @@ def report_targets(targets):
         row(*cells, "yes" if met else "NO")
         missed |= not met
     return missed
+
+
+def lead_of(what, wanted, ratio):
+    """A target for `report_targets`: a lead over the peers is at least `wanted`."""
+    return what, f"{wanted}×", times(ratio), ratio >= wanted
 
 
 def at_least(what, wanted, slow, fast):

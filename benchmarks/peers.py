@@ -1,7 +1,7 @@
-"""Other solvers, each set up as an expert would, and the race among them.
+"""Other solvers, each set up as an expert would.
 
-Dense data reaches them with constant columns dropped, centred, for a hard margin scaled, and already in the form
-that they take. None of that is timed. Each peer yields calls that return w, from its loosest setting to its tightest.
+Dense data reaches them with constant columns dropped, centred, for a hard margin scaled, and as the arrays that they
+take. None of that is timed. Each peer yields calls that return w, from its loosest setting to its tightest.
 """
 
 import importlib.util
@@ -22,17 +22,13 @@ from scipy.optimize import nnls
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.svm import SVC, LinearSVC
 
-from benchmarks.harness import timed_within
+from hyperrefine.numerics.threads import cores
 
 HUGE_C = 1e10
 # An intercept as a feature this large is in effect free, and keeps the Hessian the identity.
 INTERCEPT_FEATURE = 100.0
-ACCURACY = 1e-5
-# A peer is stopped once it has taken this many times as long as the fastest so far.
-PATIENCE = 1.2
 LARGEST_GRAM = 20_000  # rows
 LARGEST_QP = 2000  # features
-LARGEST_FILE = 8_000_000  # entries
 
 
 class Task(NamedTuple):
@@ -63,20 +59,6 @@ class Task(NamedTuple):
         return 1 / (w @ w / 2 + self.C * np.maximum(1 - y * (scores + b), 0).sum())
 
 
-def fastest(task, optimum, names, limit=20.0):
-    """The name and seconds of the first peer to come within ACCURACY of a certified w."""
-    best, winner = task.quality(optimum[task.columns]), None
-    for name in names:
-        for attempt in PEERS[name](task):
-            seconds, w = timed_within(attempt, limit * (PATIENCE if winner else 1))
-            if w is not None and w.any() and task.quality(w) >= best * (1 - ACCURACY):
-                winner, limit = (name, seconds) if seconds < limit else (winner, limit)
-                break
-            if seconds > limit:
-                break
-    return winner, limit
-
-
 def with_daqp(task):
     if (d := task.Z.shape[1]) <= LARGEST_QP:
         n, A = len(task.y), _constraints(task.Z, task.y, INTERCEPT_FEATURE)
@@ -102,7 +84,7 @@ def with_piqp(task):
 
 
 def _tolerances(task):
-    return (1e-3, 1e-4, 1e-5) if task.C else (1e-4, 2e-5, 5e-6, 1e-6)
+    return (1e-3, 1e-4, 1e-5, 1e-6) if task.C else (1e-4, 2e-5, 5e-6, 1e-6)
 
 
 def with_svc(task, make=SVC):
@@ -138,8 +120,43 @@ def with_linear_svc(task, scaling):
         with warnings.catch_warnings(action="ignore"):
             return model.fit(task.Z, task.y).coef_[0]
 
-    for tol in (1e-1, 1e-2, 1e-3, 3e-4, 1e-4) if task.C else (2e-5, 5e-6):
-        yield lambda tol=tol: solve(tol)
+    yield from (partial(solve, tol) for tol in _descent_tolerances(task))
+
+
+def _descent_tolerances(task):
+    return (1e-1, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5) if task.C else (2e-5, 5e-6)
+
+
+def with_multicore(task, scaling):
+    """Multi-core LIBLINEAR's dual coordinate descent. As for LinearSVC, copying the rows into its lists is timed."""
+    from liblinear.liblinearutil import problem, train
+
+    Z = sparse.csr_matrix(task.Z)
+    problem(task.y[:1], Z[:1])  # it compiles its copying loop on first use
+
+    def solve(tol):
+        model = train(task.y, Z, f"-q -s 3 -c {task.cost} -e {tol} -B {scaling} -m {cores()}")
+        return model.get_labels()[0] * np.ctypeslib.as_array(model.w, (Z.shape[1],))
+
+    yield from (partial(solve, tol) for tol in _descent_tolerances(task))
+
+
+def with_rehline(task, scaling):
+    """One ReLU a row, or for the hard margin one constraint. The intercept is a constant feature."""
+    from rehline import ReHLine_solver
+
+    constant = np.full((len(task.y), 1), float(scaling))
+    Z = sparse.hstack([task.Z, constant], "csr") if sparse.issparse(task.Z) else np.hstack([task.Z, constant])
+    ones = np.ones(len(task.y))
+    if task.C:
+        terms = {"X": Z, "U": -task.C * task.y[None], "V": task.C * ones[None]}
+    else:
+        terms = {"X": np.zeros((1, Z.shape[1])), "U": None, "V": None, "A": Z * task.y[:, None], "b": -ones}
+
+    def solve(tol):
+        return np.array(ReHLine_solver(**terms, tol=tol, max_iter=10**6, verbose=0).beta[:-1])
+
+    yield from (partial(solve, tol) for tol in (1e-4, 3e-5, 1e-5, 1e-6, 1e-8))
 
 
 def with_nnls(task):
@@ -183,13 +200,12 @@ def with_liblinear_train(task):
         w = np.array(model.read_text().partition("\nw\n")[2].split(), dtype=float)[:-1]
         return np.pad(w, (0, task.raw.shape[1] - len(w)))
 
-    settings = [["-s", 3, "-e", tol, "-B", bias] for tol, bias in ((1e-2, 1), (1e-3, 1), (1e-3, 10))]
+    settings = [["-s", 3, "-e", tol, "-B", bias] for tol, bias in ((1e-1, 1), (1e-2, 1), (1e-3, 1), (1e-3, 10))]
     yield from _with_program(task, "liblinear-train", settings, weights)
 
 
 def _with_program(task, program, settings, weights):
-    entries = task.raw.nnz if sparse.issparse(task.raw) else np.count_nonzero(task.raw)
-    if not shutil.which(program) or entries > LARGEST_FILE:
+    if not shutil.which(program):
         return
     with tempfile.TemporaryDirectory() as folder:
         data, model = Path(folder, "data"), Path(folder, "model")
@@ -219,14 +235,12 @@ PEERS = {
     "SVC": with_svc,
     "intelex SVC": with_intelex,
     "Gram SVC": with_gram_svc,
-    "LinearSVC": partial(with_linear_svc, scaling=1),
-    "LinearSVC (0.3)": partial(with_linear_svc, scaling=0.3),
-    "LinearSVC (3)": partial(with_linear_svc, scaling=3),
     "nnls": with_nnls,
+    "HiGHS": with_highs,
     "svm-train": with_svm_train,
     "liblinear-train": with_liblinear_train,
 }
-# The order matters only to how long a race takes.
-HARD = ("DAQP", "intelex SVC", "Gram SVC", "SVC", "PIQP", "LinearSVC", "LinearSVC (3)", "nnls")
-SOFT = ("intelex SVC", "LinearSVC", "LinearSVC (0.3)", "LinearSVC (3)", "Gram SVC", "SVC")
-PROGRAMS = ("svm-train", "liblinear-train")
+# These penalise the intercept, so each runs at several scalings of it. The name gives any scaling but 1.
+for family, peer in {"LinearSVC": with_linear_svc, "LIBLINEAR": with_multicore, "ReHLine": with_rehline}.items():
+    PEERS[family] = partial(peer, scaling=1)
+    PEERS |= {f"{family} ({scaling})": partial(peer, scaling=scaling) for scaling in (0.3, 3, 10)}

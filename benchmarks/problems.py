@@ -3,6 +3,10 @@
 import numpy as np
 from scipy import sparse
 
+from benchmarks.datasets import signs
+
+EPOCH = 1.7e9  # November 2023, in Unix time
+
 
 def _direction(width):
     w = np.random.default_rng(12345).standard_normal(width)
@@ -29,14 +33,59 @@ def random_labels(count, width, seed=0):
     return rng.standard_normal((count, width)), rng.permutation(np.resize([-1.0, 1.0], count))
 
 
-def text(count, width, words=150, seed=0):
-    """TF-IDF of documents drawn by Zipf's law, with noisy labels. 150 words make about 100 entries a row."""
-    from sklearn.feature_extraction.text import TfidfTransformer
-
-    rng, frequencies = np.random.default_rng(seed), 1 / np.arange(1, width + 1)
-    drawn = rng.choice(width, count * words, p=frequencies / frequencies.sum()).astype(np.int32)
+def documents(count, width, words, seed=0):
+    """Counts of so many words a row, drawn by Zipf's law."""
+    law = np.cumsum(np.arange(1, width + 1) ** -1.05)
+    drawn = np.searchsorted(law, law[-1] * np.random.default_rng(seed).random(count * words)).astype(np.int32)
     X = sparse.csr_array((np.ones(len(drawn)), drawn, np.arange(count + 1, dtype=np.int32) * words), (count, width))
     X.sum_duplicates()
-    X = sparse.csr_array(TfidfTransformer(sublinear_tf=True).fit_transform(X))
-    scores = X @ rng.standard_normal(width)
-    return X, np.where(scores - np.median(scores) + 0.3 * scores.std() * rng.standard_normal(count) > 0, 1.0, -1.0)
+    return X
+
+
+def with_noisy_labels(X, noise, seed=0):
+    """Labels from a random hyperplane through the median row, with noise of this share of the scores' spread."""
+    rng = np.random.default_rng([seed, 1])
+    scores = X @ rng.standard_normal(X.shape[1])
+    return X, signs(scores - np.median(scores) + noise * scores.std() * rng.standard_normal(len(scores)) > 0)
+
+
+def customers(count, share=0.5, ticks=None, seed=0):
+    """An unscaled table: age, income, visits, region and, with `ticks` to a second, a timestamp.
+
+    The labels follow a logistic model, and `share` of them are positive.
+    """
+    rng = np.random.default_rng(seed)
+    age, income = rng.uniform(18, 90, count).round(), rng.lognormal(10.7, 0.7, count).round()
+    visits, region = rng.poisson(3, count), rng.integers(6, size=count)
+    elapsed = rng.integers(30_000_000, size=count)
+    X = np.column_stack([age, income, visits, region[:, None] == np.arange(6)])
+    logit = age / 20 + np.log(income) + 0.3 * visits + (region == 2) + elapsed / 2e7 + rng.logistic(size=count)
+    if ticks:
+        X = np.column_stack([X, (EPOCH + elapsed) * ticks])
+    return X, signs(logit > np.quantile(logit, 1 - share))
+
+
+def dated_documents(count, width, seed=0):
+    """Word counts, and a timestamp in seconds as the last column."""
+    X, y = with_noisy_labels(documents(count, width, 40, seed), 0.3, seed)
+    dates = EPOCH + np.random.default_rng([seed, 2]).integers(30_000_000, size=(count, 1))
+    return sparse.hstack([X, dates], "csr"), y
+
+
+def no_signal(count, width, seed=0):
+    """Boolean features and a rare class that has nothing to do with them, so that the optimum is w = 0."""
+    rng = np.random.default_rng(seed)
+    return rng.random((count, width)) < 0.2, signs(rng.random(count) < 0.1)
+
+
+def low_rank(count, width, rank, seed=0):
+    """Float32 rows that only their rounding gives full rank."""
+    rng = np.random.default_rng(seed)
+    left, right = (rng.standard_normal(shape, np.float32) for shape in ((count, rank), (rank, width)))
+    return with_noisy_labels(left @ right, 0.3, seed)
+
+
+def shuffled(X, count, seed=0):
+    """Some of the rows, with balanced random labels."""
+    rng = np.random.default_rng(seed)
+    return X[rng.choice(len(X), count, replace=False)], signs(rng.permutation(count) % 2)

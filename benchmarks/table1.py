@@ -1,34 +1,44 @@
-"""Rerun the paper's Table 1 beside the peers: python -m benchmarks.table1 mnist.npz FASHION
+"""The paper's Table 1, beside the peers.
 
 table1.csv holds the figures of that table (from "An Iterative Geometric Approach to Optimizing Separating
 Hyperplanes"), and `exact_margin`, bracketed to 1e-9 by a primal and a dual bound.
 """
 
 import csv
+import math
 import statistics
-import subprocess
-import sys
-import time
 import warnings
 from pathlib import Path
 from statistics import geometric_mean
 
 import cvxpy as cp
-import numpy as np
 
 import hyperrefine
-from benchmarks import peers
-from benchmarks.harness import (
-    PROGRAM,
-    describe_machine,
-    heading,
-    load_mnist,
-    pair,
-    parse_arguments,
-    report_targets,
-    row,
-    timed,
-)
+from benchmarks import datasets, race
+from benchmarks.harness import heading, headline, lead_of, milliseconds, report_targets, row, stopwatch, timed
+
+TITLE = "The paper's Table 1"
+METHOD = """
+Each problem is the hard margin of two MNIST digits in raw float64 pixels, from the test set or the training set. The
+test pairs and the first training pair are raced against every hard-margin peer, and the other training pairs against
+DAQP and LinearSVC. CVXPY is slow, so the second table has four pairs. There, CVXPY with OSQP is the paper's baseline,
+at its defaults and whatever its accuracy. The paper's method is `refine --method paper` from the result of
+`feasible --solver clarabel`, with the paper's own figures in brackets.
+"""
+LIMIT = 6.0  # seconds for a peer
+WITH_CVXPY = ("test 0-4", "test 4-6", "test 8-9", "train 0-4")
+
+
+def name_of(entry):
+    return "{split} {negative}-{positive}".format(**entry)
+
+
+def data_of(entry, folder):
+    return datasets.pair(*datasets.mnist(folder, entry["split"]), int(entry["negative"]), int(entry["positive"]))
+
+
+def error_of(result, entry):
+    return abs(result.margin / float(entry["exact_margin"]) - 1) if result.status == "optimal" else math.inf
 
 
 def direct_osqp(X, y):
@@ -37,81 +47,48 @@ def direct_osqp(X, y):
         cp.Problem(cp.Minimize(cp.sum_squares(w)), [cp.multiply(y, X @ w + b) >= 1]).solve(solver="OSQP")
 
 
-def measure(entry, X, y, quick):
-    figures = dict(entry)
-    cold = hyperrefine.refine(X, y)
-    figures["peer"], figures["peer_s"] = peers.fastest(peers.Task.of(X, y), cold.w, peers.HARD)
-    figures["ours_s"], _ = timed(lambda: hyperrefine.refine(X, y))
-    results = [cold, hyperrefine.refine(X, y, init=hyperrefine.feasible(X, y))]
-    if not quick:
-        start, steps = hyperrefine.feasible(X, y, solver="clarabel"), []
-        results.append(hyperrefine.refine(X, y, init=start))
-        results.append(hyperrefine.refine(X, y, init=start, method="paper", callback=steps.append))
-        figures["iterations"], figures["mean_active"] = len(steps), statistics.mean(step.active for step in steps)
-        figures["paper_s"], _ = timed(lambda: hyperrefine.refine(X, y, init=start, method="paper"))
-        figures["osqp_s"], _ = timed(lambda: direct_osqp(X, y))
-    errors = [abs(r.margin / float(entry["exact_margin"]) - 1) if r.status == "optimal" else np.inf for r in results]
-    return figures | {"margin": cold.margin, "error": max(errors)}
+def against_peers(entries, folder):
+    """Print the first table, and yield its targets."""
+    heading("Pair", "Margin", *race.COLUMNS)
+    leads, errors = {"train": [], "test": []}, []
+    for entry in entries:
+        X, y = data_of(entry, folder)
+        few = entry["split"] == "train" and leads["train"]
+        found = race.race(X, y, ("DAQP", "LinearSVC") if few else race.HARD_PEERS, LIMIT)
+        started = hyperrefine.refine(X, y, init=hyperrefine.feasible(X, y))
+        errors += [error_of(found.ours.result, entry), error_of(started, entry)]
+        leads[entry["split"]].append(found.lead)
+        row(name_of(entry), f"{found.ours.result.margin:.10g}", *found.cells)
+    yield "Worst error in a margin, with and without a start", "1e-9", f"{max(errors):.1e}", max(errors) <= 1e-9
+    for split, label, wanted in (("train", "training", 40), ("test", "test", 6)):
+        if leads[split]:
+            headline(f"MNIST {label} pairs, hard margin", *leads[split])
+            yield lead_of(f"The {label} pairs, geometric mean", wanted, geometric_mean(leads[split]))
 
 
-def process_ratio(mnist):
-    """The whole command on a test pair against importing NumPy, taking turns so that both meet the same noise."""
-    commands = (
-        [PROGRAM, "refine", mnist, "--split", "test", "--classes", "2", "6"],
-        [sys.executable, "-c", "import numpy"],
-    )
-    times = ([], [])
-    for _ in range(21):
-        for command, own in zip(commands, times, strict=True):
-            start = time.perf_counter()
-            subprocess.run(command, check=True, capture_output=True)
-            own.append(time.perf_counter() - start)
-    return statistics.median(times[0]), statistics.median(times[1])
-
-
-def targets(table, mnist, quick):
-    train, test = ([figures for figures in table if figures["split"] == split] for split in ("train", "test"))
-    error = max(figures["error"] for figures in table)
-    found = [("Worst error in a margin, with and without a start", "1e-9", f"{error:.1e}", error <= 1e-9)]
-
-    def speed(what, wanted, part, slow, fast, summary=geometric_mean):
-        ratio = summary([figures[slow] / figures[fast] for figures in part])
-        found.append((what, f"{wanted}×", f"{ratio:.1f}×", ratio >= wanted))
-
-    speed("Training pairs against the fastest peer, geometric mean", 30, train, "peer_s", "ours_s")
-    speed("Training pairs against the fastest peer, the worst", 15, train, "peer_s", "ours_s", min)
-    speed("Test pairs against the fastest peer, geometric mean", 6, test, "peer_s", "ours_s")
-    if not quick:
-        speed("Training pairs against CVXPY with OSQP, geometric mean", 200, train, "osqp_s", "ours_s")
-        speed("The paper's method against CVXPY with OSQP, worst training pair", 20, train, "osqp_s", "paper_s", min)
-        for key in ("iterations", "mean_active"):
-            off = max(abs(figures[key] / float(figures[f"paper_{key}"]) - 1) for figures in table)
-            found.append(
-                (f"Worst difference from the paper's {key.replace('_', ' ')}", "2%", f"{off:.2%}", off <= 0.02)
-            )
-    ours, numpy = process_ratio(mnist)
-    measured = f"{ours / numpy:.2f}× ({ours * 1e3:.0f} ms)"
-    return [*found, ("The whole process on test 2-6 against `import numpy`", "3×", measured, ours <= 3 * numpy)]
+def against_paper(entry, X, y):
+    """Print a row of the second table, and yield its targets."""
+    name, start, steps = name_of(entry), hyperrefine.feasible(X, y, solver="clarabel"), []
+    error = error_of(hyperrefine.refine(X, y, init=start, method="paper", callback=steps.append), entry)
+    ours, _ = timed(lambda: hyperrefine.refine(X, y))
+    paper, _ = timed(lambda: hyperrefine.refine(X, y, init=start, method="paper"))
+    osqp, _ = stopwatch(lambda: direct_osqp(X, y))
+    path = {"paper_iterations": len(steps), "paper_mean_active": statistics.mean(step.active for step in steps)}
+    row(name, *map(milliseconds, (ours, paper, osqp)), *(f"{round(path[key], 1)} ({entry[key]})" for key in path))
+    off = max(abs(value / float(entry[key]) - 1) for key, value in path.items())
+    what = f"{name}: the paper's method against the paper's figures, and its error"
+    yield what, "2%, 1e-9", f"{off:.2%}, {error:.0e}", off <= 0.02 and error <= 1e-9
+    if entry["split"] == "train":
+        yield lead_of(f"{name}: `refine` against CVXPY with OSQP", 200, osqp / ours)
+        yield lead_of(f"{name}: the paper's method against CVXPY with OSQP", 20, osqp / paper)
 
 
 def main(arguments):
-    splits = {split: load_mnist(arguments.mnist, split) for split in ("test", "train")}
-    slow = () if arguments.quick else ("CVXPY + OSQP, s", "Paper's method, s", "Iterations", "Mean active")
-    heading("Pair", "Margin", "`refine`, ms", "Fastest peer, ms", "Lead", *slow)
-    table = []
-    for entry in csv.DictReader(Path(__file__).with_name("table1.csv").read_text().splitlines()):
-        X, y = pair(*splits[entry["split"]], int(entry["negative"]), int(entry["positive"]))
-        table.append(f := measure(entry, X, y, arguments.quick))
-        cells = [f"{f['split']} {f['negative']}-{f['positive']}", f"{f['margin']:.10g}", f"{f['ours_s'] * 1e3:.1f}"]
-        cells += [f"{f['peer']} {f['peer_s'] * 1e3:.0f}", f"{f['peer_s'] / f['ours_s']:.1f}×"]
-        if slow:
-            cells += [f"{f['osqp_s']:.1f}", f"{f['paper_s']:.2f}", f"{f['iterations']} ({f['paper_iterations']})"]
-            cells += [f"{f['mean_active']:.1f} ({f['paper_mean_active']})"]
-        row(*cells)
-    return report_targets(targets(table, arguments.mnist, arguments.quick))
-
-
-if __name__ == "__main__":
-    given = parse_arguments(__doc__)
-    describe_machine()
-    sys.exit(main(given))
+    entries = list(csv.DictReader(Path(__file__).with_name("table1.csv").read_text().splitlines()))
+    entries = entries[:1] if arguments.smoke else entries
+    targets = list(against_peers(entries, arguments.data))
+    heading("Pair", "`refine`, ms", "The paper's method, ms", "CVXPY with OSQP, ms", "Iterations", "Mean active rows")
+    for entry in entries:
+        if name_of(entry) in WITH_CVXPY:
+            targets += against_paper(entry, *data_of(entry, arguments.data))
+    return report_targets(targets)

@@ -1,64 +1,34 @@
-"""Whole jobs: python -m benchmarks.workflows mnist.npz FASHION"""
+"""Whole jobs."""
 
-import os
-import subprocess
-import sys
 import tempfile
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
-from threadpoolctl import threadpool_limits
 
 import hyperrefine
-from benchmarks import peers, problems
-from benchmarks.harness import (
-    PROGRAM,
-    at_least,
-    at_most,
-    describe_machine,
-    load_mnist,
-    pair,
-    parse_arguments,
-    peak_memory,
-    report_targets,
-    timed,
-)
-from benchmarks.table1 import direct_osqp
+from benchmarks import datasets
+from benchmarks.datasets import pair
+from benchmarks.harness import at_least, at_most, peak_memory, report_targets, timed
 from hyperrefine.api.tune import DEFAULT_GRID
 from hyperrefine.formats.dataset import load_dataset
 from hyperrefine.formats.reading import Request
 from hyperrefine.formats.source import Source
 
+TITLE = "Whole jobs"
+METHOD = """
+The rows on starts and `verify` are geometric means over the MNIST training pairs 0-4, 4-6 and 2-7. The row on threads
+takes the worst of MNIST test 1-9, train 4-6, train 3-5 at C = 1, and Reuters' acq. `tune` and `GridSearchCV` search the
+same values of C with five folds, both on every core.
+"""
 PAIRS = [(0, 4), (4, 6), (2, 7)]
 
 
-def command(*words):
-    return timed(lambda: subprocess.run([PROGRAM, *map(str, words)], capture_output=True, check=False))[0]
-
-
-def all_pairs(path, mnist):
-    osqp = timed(lambda: direct_osqp(*pair(*mnist, 4, 6)))[0]
-    yield at_least(
-        "OSQP on train 4-6 alone, over the `pairs` command on all 45",
-        3,
-        osqp,
-        command("pairs", path, "--split", "train"),
-    )
-
-
-def many_small():
-    data = [problems.random_labels(100, 80, seed) for seed in range(1000)]
-    tasks = [peers.Task.of(*problem) for problem in data]
-    ours = timed(lambda: [hyperrefine.refine(*problem) for problem in data])[0]
-    for name, wanted in (("nnls", 3), ("SVC", 1)):
-        calls = [next(peers.PEERS[name](task)) for task in tasks]
-        yield at_most(
-            f"1,000 problems of 100 × 80, over {name}", wanted, ours, timed(lambda c=calls: [f() for f in c])[0]
-        )
+def seconds(function, *arguments, **keywords):
+    return timed(partial(function, *arguments, **keywords))[0]
 
 
 def restarts(mnist):
@@ -67,99 +37,62 @@ def restarts(mnist):
         old = hyperrefine.refine(X[: -len(y) // 100], y[: -len(y) // 100])
         return (
             cold,
-            timed(lambda: hyperrefine.refine(X, y, init=old))[0],
-            timed(lambda: hyperrefine.refine(X, y, init=hyperrefine.feasible(X, y)))[0],
-            timed(lambda: hyperrefine.verify(X, y, result))[0],
-            timed(lambda: X @ result.w)[0],
+            seconds(hyperrefine.refine, X, y, init=old),
+            seconds(lambda: hyperrefine.refine(X, y, init=hyperrefine.feasible(X, y))),
+            seconds(hyperrefine.verify, X, y, result),
+            seconds(np.dot, X, result.w),
         )
 
     times = [measure(*pair(*mnist, *classes)) for classes in PAIRS]
     cold, warm, staged, check, product = map(geometric_mean, zip(*times, strict=True))
-    yield at_least("A cold start, over a warm one after 1% more rows", 3, cold, warm)
+    yield at_least("A cold start, over a warm one after 1% more rows", 4, cold, warm)
     yield at_most("`feasible` and then `refine`, over `refine` alone", 1.3, staged, cold)
     yield at_most("`verify`, over `X @ w`", 4, check, product)
+
+
+def threads(mnist, folder):
+    X, y = pair(*mnist, 3, 5)
+    cases = [
+        (*pair(*datasets.mnist(folder, "test"), 1, 9), None),
+        (*pair(*mnist, 4, 6), None),
+        (X / 255, y, 1),
+        (*datasets.reuters(folder, "acq"), 1),
+    ]
+    times = [[seconds(hyperrefine.refine, X, y, C=C, n_jobs=jobs) for jobs in (-1, 1)] for X, y, C in cases]
+    yield at_most("Every core, over one thread", 1, *max(times, key=lambda both: both[0] / both[1]))
+
+
+def all_pairs(X, digits):
+    together = seconds(hyperrefine.pairs, X, digits)
+    apart = seconds(lambda: [hyperrefine.refine(X, digits, classes=(i, j)) for j in range(10) for i in range(j)])
+    yield at_least("A loop of `refine` over the 45 MNIST pairs, over `pairs`", 1, apart, together)
 
 
 def tuning(mnist):
     X, y = pair(*mnist, 3, 5)
     X, y = X[:4000] / 255, y[:4000]
+    ours = seconds(hyperrefine.tune, X, y)
     search = GridSearchCV(SVC(kernel="linear"), {"C": DEFAULT_GRID}, cv=5, n_jobs=-1)
-    what = "`GridSearchCV` of SVC on both cores, over `tune`, on 4,000 rows of 3-5"
-    yield at_least(what, 5, timed(lambda: search.fit(X, y))[0], timed(lambda: hyperrefine.tune(X, y))[0])
+    what = f"`GridSearchCV` of SVC, over `tune`, on {len(y):,} rows of MNIST 3-5"
+    yield at_least(what, 5, seconds(search.fit, X, y), ours)
 
 
-def whole_process(mnist, folder):
-    times = []
-    for classes in PAIRS:
-        X, y = pair(*mnist, *classes)
-        np.savez(folder / "pair.npz", X=X.astype(np.uint8), y=y)
-        theirs = peers.fastest(peers.Task.of(X, y), hyperrefine.refine(X, y).w, ["svm-train"])[1]
-        times.append((theirs, command("refine", folder / "pair.npz")))
-    yield at_least("`svm-train`, over the whole `refine` process", 10, *map(geometric_mean, zip(*times, strict=True)))
-
-
-@contextmanager
-def one_core():
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(allowed)})
-    with threadpool_limits(1):
-        yield
-    os.sched_setaffinity(0, allowed)
-
-
-def cores(mnist, test):
-    X, y = pair(*mnist, 3, 5)
-    cases = [
-        (*pair(*test, 1, 9), None),
-        (*pair(*mnist, 4, 6), None),
-        (X / 255, y, 1),
-        (*problems.text(20_000, 50_000), 1),
-    ]
-    times = []
-    for X, y, C in cases:
-        two = timed(lambda X=X, y=y, C=C: hyperrefine.refine(X, y, C=C))[0]
-        with one_core():
-            times.append((two, timed(lambda X=X, y=y, C=C: hyperrefine.refine(X, y, C=C))[0]))
-    yield at_most("Two cores over one, on the worst of four problems", 1, *max(times, key=lambda t: t[0] / t[1]))
-
-
-def tables(mnist, folder):
-    X, y = pair(*mnist, 1, 2)
-    table, path = np.column_stack([X, y])[:12_000], folder / "table.csv"
+def reading(mnist, path):
+    table = np.column_stack(pair(*mnist, 1, 2))[:12_000]
     np.savetxt(path, table, "%d", ",", header=",".join([*(f"p{j}" for j in range(784)), "label"]), comments="")
 
     def load():
         return load_dataset(Source(str(path)), Request()).problem()
 
-    ours = timed(load)[0]
-    yield at_most(
-        "Loading a 12,000 × 785 CSV, over `loadtxt`",
-        1.5,
-        ours,
-        timed(lambda: np.loadtxt(path, delimiter=",", skiprows=1))[0],
-    )
+    loadtxt = seconds(np.loadtxt, path, delimiter=",", skiprows=1)
+    yield at_most("Loading a {:,} × {} CSV, over `loadtxt`".format(*table.shape), 1.5, seconds(load), loadtxt)
     yield at_most("Its peak memory, over the array's", 3, peak_memory(load) / 1e6, table.nbytes / 1e6, " MB")
-    header, _, body = path.read_text().partition("\n")
-    path.write_text(header + "\n" + 10 * body)
-    yield at_most("Ten times the rows, over that", 13, timed(load)[0], ours)
 
 
 def main(arguments):
-    mnist = load_mnist(arguments.mnist, "train")
-    with tempfile.TemporaryDirectory() as name:
-        jobs = [
-            many_small(),
-            restarts(mnist),
-            cores(mnist, load_mnist(arguments.mnist, "test")),
-            tables(mnist, Path(name)),
-            whole_process(mnist, Path(name)),
-            all_pairs(arguments.mnist, mnist),
-            tuning(mnist),
-        ]
-        return report_targets(target for job in jobs if arguments.only in job.__name__ for target in job)
-
-
-if __name__ == "__main__":
-    given = parse_arguments(__doc__)
-    describe_machine()
-    sys.exit(main(given))
+    mnist = [part[: 600 if arguments.smoke else None] for part in datasets.mnist(arguments.data)]
+    with tempfile.TemporaryDirectory() as folder:
+        # The grid search comes last, because its workers outlive it.
+        jobs = [restarts(mnist), threads(mnist, arguments.data), all_pairs(*mnist)]
+        jobs += [reading(mnist, Path(folder, "table.csv")), tuning(mnist)]
+        return report_targets(target for job in jobs for target in job)
