@@ -1,13 +1,21 @@
 """Which rows to look at when the classes overlap."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Support
-from hyperrefine.numerics.arithmetic import Indices
-from hyperrefine.rows import blocks
+from hyperrefine.numerics.arithmetic import Floats, Indices
+from hyperrefine.rows import Rows, blocks
+from hyperrefine.rows.dense import DenseRows
+from hyperrefine.rows.stored import StoredRows
 
 HEAVIEST = 5
+# The search for identical rows in stored data keeps this many points of each class.
+SAMPLED_POINTS = 2**16
 
 
 def heaviest_rows(problem: Problem, witness: Support) -> list[list[tuple[int, float]]]:
@@ -18,31 +26,62 @@ def heaviest_rows(problem: Problem, witness: Support) -> list[list[tuple[int, fl
     return [list(zip(witness.rows[some].tolist(), witness.multipliers[some].tolist(), strict=True)) for some in chosen]
 
 
-def conflicting_rows(problem: Problem) -> list[tuple[int, int]]:
-    """For each point that both classes contain, the row numbers of its first copy in each."""
+def conflicting_rows(problem: Problem, witness: Support | None = None) -> list[tuple[int, int]]:
+    """For each point that both classes contain, the row numbers of its first copy in each.
+
+    In stored data, only the points of the `witness` and a sample of the others are looked for.
+    """
+    rows = problem.rows
     if problem.y.min() == problem.y.max():
         return []
-    keys = _hashes(problem)
-    first = []
-    for side in (-1, 1):
-        indices = np.flatnonzero(problem.y == side)
-        distinct, positions = np.unique(keys[indices], return_index=True)
-        first.append((distinct, indices[positions]))
-    _, *shared = np.intersect1d(first[0][0], first[1][0], assume_unique=True, return_indices=True)
-    ones, others = (indices[positions] for (_, indices), positions in zip(first, shared, strict=True))
-    equal = abs(problem.rows.take(ones) - problem.rows.take(others)).sum(axis=1) == 0
+    if isinstance(rows, StoredRows):
+        known = np.arange(0) if witness is None else _hashes(DenseRows(rows.take(problem.locate(witness.rows)[0])))
+        thin = partial(_thinned, known, SAMPLED_POINTS)
+        first = rows.reduce(partial(_visit, thin), partial(_merge, thin), problem.y)
+    else:
+        first = _by_class(partial(_thinned, np.arange(0), len(problem.y)), _hashes(rows), 0, problem.y)
+    _, *shared = np.intersect1d(first[0].keys, first[1].keys, assume_unique=True, return_indices=True)
+    ones, others = (copies.indices[positions] for copies, positions in zip(first, shared, strict=True))
+    equal = abs(rows.take(ones) - rows.take(others)).sum(axis=1) == 0
     pairs = np.sort(problem.row_numbers(np.column_stack([ones, others])[equal]), axis=1)
     return sorted(map(tuple, pairs.tolist()))
 
 
-def _hashes(problem: Problem) -> Indices:
+class _Copies(NamedTuple):
+    """The hashes of some rows of one class, and the rows' indices."""
+
+    keys: Indices
+    indices: Indices
+
+
+def _thinned(known: Indices, most: int, keys: Indices, indices: Indices) -> _Copies:
+    """The first copy of each point that is known or has one of the least hashes. Both classes sample alike that way."""
+    keys, positions = np.unique(keys, return_index=True)
+    is_kept = np.arange(len(keys)) < most
+    is_kept[most:] = np.isin(keys[most:], known)
+    return _Copies(keys[is_kept], indices[positions[is_kept]])
+
+
+def _visit(thin: Callable[..., _Copies], rows: Rows, first: int, y: Floats) -> list[_Copies]:
+    return _by_class(thin, rows.reduce(_hashes, np.append), first, y)
+
+
+def _by_class(thin: Callable[..., _Copies], keys: Indices, first: int, y: Floats) -> list[_Copies]:
+    return [thin(keys[y == side], first + np.flatnonzero(y == side)) for side in (-1, 1)]
+
+
+def _merge(thin: Callable[..., _Copies], one: list[_Copies], other: list[_Copies]) -> list[_Copies]:
+    return [thin(*map(np.append, *both)) for both in zip(one, other, strict=True)]
+
+
+def _hashes(rows: Rows, first: int = 0) -> Indices:
     """Equal for equal rows. Integer sums, unlike float ones, do not depend on where a row falls in a block."""
-    n, d = problem.rows.shape
+    n, d = rows.shape
     factors = np.random.default_rng(0).integers(2**63, size=2 * d, dtype=np.uint64)
     keys = np.empty(n, dtype=np.uint64)
-    for part in blocks(n, problem.rows.row_entries):
-        points = problem.rows.take(np.arange(part.start, part.stop))
-        if problem.rows.is_sparse:
+    for part in blocks(n, rows.row_entries):
+        points = rows.take(np.arange(part.start, part.stop))
+        if rows.is_sparse:
             halves = (points.data + 0.0).view(np.uint32).reshape(-1, 2) * factors.reshape(-1, 2)[points.indices]
             keys[part] = np.diff(np.append(np.uint64(0), halves.sum(axis=1).cumsum())[points.indptr])
         else:

@@ -16,9 +16,10 @@ from hyperrefine.margins import margin_of
 from hyperrefine.margins.report import Report
 from hyperrefine.model.features import Features
 from hyperrefine.model.formulation import ClassWeight
-from hyperrefine.model.labels import Label, as_labels, recognise
+from hyperrefine.model.labels import Label, recognise
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import DEFAULT_TOL, Pairs, Result, Status
+from hyperrefine.model.stored_labels import label_values
 from hyperrefine.numerics.threads import with_threads
 
 __all__ = ["Report", "verify"]
@@ -69,6 +70,6 @@ def verify(
             return judge(problem.posed(for_pair(spelled, problem.labels)), result, expect, tol, exact=exact)
 
         return judge_pairs(data, claimed, judge_one, expect)
-    wanted = recognise(as_labels(y), claimed.labels) if classes is None and y is not None else classes
+    wanted = recognise(label_values(y), claimed.labels) if classes is None and y is not None else classes
     problem = as_problem(X, y, wanted, sample_weight, formulation, missing=missing, model=claimed)
     return judge(problem, claimed, expect, tol, exact=exact)

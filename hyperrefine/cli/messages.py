@@ -129,7 +129,7 @@ def _overlap(problem: Problem, witness: Support, intercept: bool) -> list[str]:
         rows = ", ".join(f"{row} ({weight:.2g})" for row, weight in weights)
         if rows:
             lines.append(f"Rows of class {label!r} that weigh most in the {what}, counting from 0: {rows}.")
-    if conflicts := conflicting_rows(problem):
+    if conflicts := conflicting_rows(problem, witness):
         pairs = listing([f"{one} and {other}" for one, other in conflicts])
         lines.append(f"Identical rows with different labels: {pairs}.")
     else:

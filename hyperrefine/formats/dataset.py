@@ -19,18 +19,21 @@ from hyperrefine.formats.source import Source
 from hyperrefine.formats.tables.table import Table
 from hyperrefine.formats.text import check_encoding
 from hyperrefine.model.features import as_rows
-from hyperrefine.model.labels import Labels, all_classes, labels_for, listing, recognise
+from hyperrefine.model.labels import Labels, all_classes, as_labels, labels_for, listing, recognise
 from hyperrefine.model.problem import Problem, as_weights
+from hyperrefine.model.stored_labels import checked_labels, label_values
 from hyperrefine.numerics.arithmetic import Floats, Mask
 from hyperrefine.rows import Rows
+from hyperrefine.rows.column import StoredColumn
+from hyperrefine.rows.stored import StoredRows
 
 
 class Dataset(NamedTuple):
     source: Source
     options: ReadOptions
     rows: Rows
-    y: NDArray[Any] | None  # None only in rows to predict
-    weights: Floats | None  # zero in a row that is left out for its missing values
+    labels: Any  # `y`, or a stored column if the rows are stored
+    row_weights: Any  # `weights`, likewise
     description: dict[str, Any]  # `record` without the file's fingerprint
     found_in: str
     notes: tuple[str, ...]
@@ -39,6 +42,17 @@ class Dataset(NamedTuple):
     identifier: Identifier | None  # the column that names a table's rows
     kept: Mask | None  # false in rows that are left out for missing values, or are too empty to predict
     is_hashed: bool  # rows to predict are not
+
+    @property
+    def y(self) -> NDArray[Any] | None:
+        """All the labels, in memory. They are None only in rows to predict."""
+        return as_labels(self.labels) if isinstance(self.labels, StoredColumn) else self.labels
+
+    @property
+    def weights(self) -> Floats | None:
+        """All the weights, in memory. A row that is left out for its missing values has zero."""
+        weights = self.row_weights
+        return as_weights(weights, len(weights)) if isinstance(weights, StoredColumn) else weights
 
     @property
     def record(self) -> dict[str, Any]:
@@ -58,10 +72,10 @@ class Dataset(NamedTuple):
 
     def problem(self, earlier: Labels | None = None, *, intercept: bool = True) -> Problem:
         """Without the option `classes`, an `earlier` result's are used if the data has them."""
-        assert self.y is not None
+        assert self.labels is not None
         with self.source.naming():
-            classes = self.options.classes or recognise(self.y, earlier)
-            problem = Problem.from_arrays(self.rows, self.y, classes, self.weights, intercept=intercept)
+            classes = self.options.classes or recognise(self._levels, earlier)
+            problem = Problem.from_arrays(self.rows, self.labels, classes, self.row_weights, intercept=intercept)
         weights = problem.weights if self.description.get("weighted") else None
         return replace(problem, feature_names=self.description["feature_names"], weights=weights)
 
@@ -69,15 +83,21 @@ class Dataset(NamedTuple):
         total, width = self.rows.shape
         used = total if problem is None else len(problem.y)
         if problem is not None:
-            positives = int((problem.y > 0).sum())
+            positives = (used + int(problem.y.sum())) // 2
             sides = zip(("negative", "positive"), problem.labels, (used - positives, positives), strict=True)
             classes = ", ".join(
                 f"{side} {'the rest' if label is None else repr(label)} ({n:,})" for side, label, n in sides if n
             )
+        elif self.labels is None:
+            classes = "no labels"
         else:
-            classes = "no labels" if self.y is None else f"classes {listing([repr(c) for c in all_classes(self.y)])}"
+            classes = f"classes {listing([repr(label) for label in all_classes(self._levels)])}"
         rows = f"{used:,}{f' of {total:,}' if used < total else ''} row{'s' * (total > 1)}"
         return f"Read {self.source.name} ({self.found_in}): {rows}, {width:,} feature{'s' * (width > 1)}; {classes}."
+
+    @property
+    def _levels(self) -> NDArray[Any]:
+        return label_values(self.labels) if isinstance(self.labels, StoredColumn) else self.labels
 
 
 def load_dataset(source: Source, request: Request) -> Dataset:
@@ -107,8 +127,11 @@ def load_dataset(source: Source, request: Request) -> Dataset:
             y, notes = by_position(given, options, *rows.shape), (*notes, *given.notes)
         if y is None and not request.predicting:
             raise InputError("it holds no labels; give them with --labels FILE")
-        y = None if y is None else labels_for(y, rows.shape[0])
-        weights = None if content.weights is None else as_weights(content.weights, rows.shape[0])
+        weights = content.weights
+        if y is not None:
+            y = checked_labels(y) if _stays_stored(y, rows) else labels_for(y, rows.shape[0])
+        if weights is not None and not _stays_stored(weights, rows):
+            weights = as_weights(weights, rows.shape[0])
 
     where = content.source
     if options.split and source.shards and choose_split(source.shards, options.split) is not None:
@@ -159,6 +182,10 @@ def _check_options(options: ReadOptions) -> None:
     for one, other in (("columns", "drop"), ("label", "labels"), ("y_key", "labels")):
         if {one, other} <= options.given().keys():
             raise InputError(f"give --{one.replace('_', '-')} or --{other}, not both")
+
+
+def _stays_stored(column: Any, rows: Rows) -> bool:
+    return isinstance(column, StoredColumn) and isinstance(rows, StoredRows) and len(column) == rows.shape[0]
 
 
 def _rows(content: Content, request: Request) -> Rows:

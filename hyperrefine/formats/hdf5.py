@@ -1,8 +1,9 @@
 """HDF5 files, including AnnData's and MATLAB's v7.3."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import IO, Any
 
 import h5py
@@ -13,7 +14,7 @@ from hyperrefine.errors import InputError
 from hyperrefine.formats.arrays import UNREADABLE, read_arrays, refuse_matlab_object
 from hyperrefine.formats.hdf5_encodings import decoded, encoded_shape, is_anndata, is_cell_array
 from hyperrefine.formats.hdf5_storage import holding_files
-from hyperrefine.formats.in_place import Contiguous, InPlace, Stamp, check_fits
+from hyperrefine.formats.in_place import Contiguous, InPlace, Stamp, check_fits, column_block_bytes, stored_vector
 from hyperrefine.formats.reading import Content, Request
 from hyperrefine.rows.block import Block
 
@@ -33,7 +34,11 @@ def read_hdf5(file: IO[bytes], request: Request) -> Content:
         def whole(name: str) -> Any:
             return decoded(root[name], name, lambda dataset: _read(checked(dataset)))
 
-        def vector(name: str) -> NDArray[Any]:
+        def vector(name: str) -> Any:
+            # An attribute, or being a category's codes, may give the stored values another meaning.
+            is_plain = isinstance(item := root[name], h5py.Dataset) and not (item.attrs or name.endswith("/codes"))
+            if is_plain and (size := column_block_bytes(request, item.shape, item.dtype)):
+                return stored_vector(len(item), item.dtype, size, _reader(checked(item)))
             array = whole(name)
             return array if isinstance(array, np.ndarray) else array.toarray()
 
@@ -51,13 +56,21 @@ def read_hdf5(file: IO[bytes], request: Request) -> Content:
 
 def _in_place(dataset: Any, size: int) -> InPlace:
     """In blocks of about `size` bytes."""
-    stamp, shape = Stamp.of(dataset.file.filename), _shape(dataset)
-    if (offset := dataset.id.get_offset()) is not None and dataset.id.get_storage_size() and _is_plain(dataset):
-        return Contiguous(stamp, offset, shape, dataset.dtype, "F" if _is_transposed(dataset) else "C").in_place(size)
+    shape = _shape(dataset)
     if dataset.chunks:  # a block of whole chunks unpacks each of them once
         height = dataset.chunks[-1 if _is_transposed(dataset) else 0] * math.prod(shape[1:]) * dataset.dtype.itemsize
         size = max(size // height, 1) * height if height <= 4 * size else size
-    return InPlace.cut(shape, dataset.dtype, size, lambda rows: _Block(stamp, dataset.name, rows))
+    return InPlace.cut(shape, dataset.dtype, size, _reader(dataset))
+
+
+def _reader(dataset: Any) -> Callable[[slice], Block]:
+    """What makes a block of some rows."""
+    stamp = Stamp.of(dataset.file.filename)
+    if (offset := dataset.id.get_offset()) is not None and dataset.id.get_storage_size() and _is_plain(dataset):
+        return Contiguous(
+            stamp, offset, _shape(dataset), dataset.dtype, "F" if _is_transposed(dataset) else "C"
+        ).reader()
+    return partial(_Block, stamp, dataset.name)
 
 
 class _Block(Block):

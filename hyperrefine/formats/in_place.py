@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from io import FileIO
 from itertools import pairwise
 from pathlib import Path
@@ -14,13 +15,17 @@ from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
 from hyperrefine.formats.files import explaining
+from hyperrefine.formats.reading import Request
 from hyperrefine.model.features import check_form
 from hyperrefine.numerics.arithmetic import Indices
 from hyperrefine.rows import blocks
 from hyperrefine.rows.block import Block
+from hyperrefine.rows.column import StoredColumn
 
-# What the solver needs for each row, whether or not the rows are in memory.
+# What is needed for each row of data whose labels are read whole.
 BYTES_PER_ROW = 32
+# A column of labels or weights is read in blocks of this share of the size of a block of features.
+COLUMN_SHARE = 1 / 128
 # Bytes read at a time. A chunk of this size is still in the processor's cache when it is multiplied.
 CHUNK_BYTES = 2**21
 # One more read costs about as much as copying this many bytes, so wanted rows that lie closer are read together.
@@ -39,9 +44,21 @@ class InPlace(NamedTuple):
     def cut(cls, shape: tuple[int, ...], dtype: np.dtype[Any], size: int, make: Callable[[slice], Block]) -> "InPlace":
         """Into blocks of about `size` bytes."""
         check_form(shape, dtype)
-        check_row_count(shape[0])
         width = math.prod(shape[1:])
         return cls([make(rows) for rows in blocks(shape[0], width * dtype.itemsize, size)], (shape[0], width), dtype)
+
+
+def stored_vector(count: int, dtype: np.dtype[Any], size: int, make: Callable[[slice], Block]) -> Any:
+    """Labels or weights, which may be text, as a column that is read in blocks of about `size` bytes."""
+    return StoredColumn.of_blocks([make(rows) for rows in blocks(count, dtype.itemsize, size)], dtype)
+
+
+def column_block_bytes(request: Request, shape: tuple[int, ...], dtype: np.dtype[Any]) -> int | None:
+    """The size of the blocks in which labels or weights are left in their file, or None to read them whole."""
+    size = max(int(COLUMN_SHARE * request.scanning.block_bytes), 1)
+    if not request.path or request.predicting or dtype.kind not in "biufSU" or not shape or shape[1:] not in ((), (1,)):
+        return None
+    return size if shape[0] * dtype.itemsize > (0 if request.is_shard else size) else None
 
 
 class Stamp(NamedTuple):
@@ -75,9 +92,14 @@ class Contiguous(NamedTuple):
     order: Literal["C", "F"]
 
     def in_place(self, size: int) -> InPlace:
+        """As features, in blocks of about `size` bytes."""
+        return InPlace.cut(self.shape, self.dtype, size, self.reader())
+
+    def reader(self) -> Callable[[slice], Block]:
+        """What makes a block of some rows."""
         if self.offset + math.prod(self.shape) * self.dtype.itemsize > self.stamp.size:
             raise InputError(f"it is cut short: it is too small for the array of shape {self.shape} that it declares")
-        return InPlace.cut(self.shape, self.dtype, size, lambda rows: _ContiguousBlock(self, rows))
+        return partial(_ContiguousBlock, self)
 
 
 class _ContiguousBlock(Block):

@@ -16,7 +16,15 @@ from hyperrefine.errors import InputError
 from hyperrefine.formats.arrays import checked_sparse, read_arrays
 from hyperrefine.formats.compression import check_expansion
 from hyperrefine.formats.fingerprint import seek_member
-from hyperrefine.formats.in_place import Contiguous, InPlace, Stamp, check_fits, check_row_count
+from hyperrefine.formats.in_place import (
+    Contiguous,
+    InPlace,
+    Stamp,
+    check_fits,
+    check_row_count,
+    column_block_bytes,
+    stored_vector,
+)
 from hyperrefine.formats.reading import ARRAY_OPTIONS, Content, Request
 from hyperrefine.model.features import check_form
 
@@ -45,6 +53,13 @@ def read_npz(file: IO[bytes], request: Request) -> Content:
             seek_member(file, member)
             return read_features(file, request, name)
 
+        def column(name: str) -> Any:
+            member, (shape, _, dtype) = archive.getinfo(f"{name}.npy"), headers[name]
+            if member.compress_type != zipfile.ZIP_STORED or not column_block_bytes(request, shape, dtype):
+                return read(name)
+            seek_member(file, member)
+            return read_column(file, request)
+
         if {"format", "shape", "data"} <= set(names):
             request.options.refuse((*ARRAY_OPTIONS, "sample_weight"), "a sparse matrix")
             unpacked_size = sum(member.file_size for member in archive.infolist())
@@ -54,7 +69,7 @@ def read_npz(file: IO[bytes], request: Request) -> Content:
             return Content(
                 _read_sparse(file, tuple(read("shape").tolist()), headers["data"][2]), None, "a sparse matrix"
             )
-        return read_arrays({name: header[0] for name, header in headers.items()}, read, features, request)
+        return read_arrays({name: header[0] for name, header in headers.items()}, column, features, request)
 
 
 def read_features(file: IO[bytes], request: Request, name: str = "") -> NDArray[Any] | InPlace:
@@ -67,6 +82,18 @@ def read_features(file: IO[bytes], request: Request, name: str = "") -> NDArray[
             return array.in_place(request.scanning.block_bytes)
         file.seek(start)
         return read_npy(file, name)
+
+
+def read_column(file: IO[bytes], request: Request) -> Any:
+    """The labels or weights that start where the file now is, as an array or, if they are long, a stored column."""
+    with _explaining_damage():
+        start = file.tell()
+        shape, _, dtype = _header(file)
+        if request.path and (size := column_block_bytes(request, shape, dtype)):
+            array = Contiguous(Stamp.of(request.path), file.tell(), shape, dtype, "C")
+            return stored_vector(shape[0], dtype, size, array.reader())
+        file.seek(start)
+        return read_npy(file)
 
 
 def read_npy(file: IO[bytes], name: str = "") -> NDArray[Any]:

@@ -5,11 +5,12 @@ from typing import IO
 
 from hyperrefine.errors import InputError
 from hyperrefine.formats.in_place import InPlace
-from hyperrefine.formats.numpy_files import read_features, read_npy, read_npz
+from hyperrefine.formats.numpy_files import read_column, read_features, read_npz
 from hyperrefine.formats.reading import ARRAY_OPTIONS, TABLE_OPTIONS, TEXT_OPTIONS, Content, GivenLabels, Request
 from hyperrefine.formats.source import Source, peek
 from hyperrefine.formats.tables.table import Table
 from hyperrefine.model.labels import as_labels
+from hyperrefine.model.stored_labels import checked_labels
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
@@ -89,9 +90,9 @@ def _read(file: IO[bytes], request: Request) -> Content | Table:
 
 def read_labels(source: Source, request: Request, rows: int) -> GivenLabels:
     """The labels for so many `rows`, from a file of their own."""
-    with source.reading() as (file, _):
+    with source.reading() as (file, path):
         if peek(file).startswith(_NPY):
-            return GivenLabels(as_labels(read_npy(file)))
+            return GivenLabels(checked_labels(read_column(file, request._replace(path=path))))
         from hyperrefine.formats.tables.label_file import LabelLines, labels_in
 
         is_binary = _is_parquet(peek(file)) or _is_workbook(file)

@@ -14,6 +14,8 @@ from hyperrefine.formats.shard_names import check_complete, choose_split, number
 from hyperrefine.formats.source import Source
 from hyperrefine.formats.tables.table import Table, in_blocks, joined_blocks
 from hyperrefine.model.labels import as_labels, listing
+from hyperrefine.model.stored_labels import checked_labels
+from hyperrefine.rows.column import StoredColumn
 
 
 def read_shards(shards: list[Source], request: Request) -> tuple[Content | Table, list[int]]:
@@ -62,7 +64,7 @@ def _joined_arrays(contents: dict[Source, Content], notes: list[str]) -> Content
     if first.y is not None:
         whole = whole._replace(y=_joined_labels(filled, [part.y for part in parts], counts))
     if first.weights is not None:
-        weights = [part.weights.ravel() for part in parts if part.weights is not None]
+        weights = [_flat(part.weights) for part in parts if part.weights is not None]
         whole = whole._replace(weights=_joined(filled, weights, counts, "weights"))
     return whole
 
@@ -72,7 +74,9 @@ def read_label_shards(shards: list[Source], request: Request, counts: list[int])
     if len(shards) != len(counts):
         raise InputError(f"there are {len(counts)} files of features but {len(shards)} of labels")
     shards, counts = [shard for shard, count in zip(shards, counts, strict=True) if count], list(filter(None, counts))
-    parts = [read_labels(shard, request, count) for shard, count in zip(shards, counts, strict=True)]
+    parts = [
+        read_labels(shard, request._replace(is_shard=True), count) for shard, count in zip(shards, counts, strict=True)
+    ]
     return GivenLabels(
         _joined_labels(shards, [part.values for part in parts], counts),
         [key for part in parts for key in part.keys or ()] if all(part.keys for part in parts) else None,
@@ -120,14 +124,20 @@ def _check_alike(content: Content, shard: Source, first: Content) -> None:
 def _joined_labels(shards: list[Source], parts: list[Any], counts: list[int]) -> NDArray[Any]:
     for position, shard in enumerate(shards):
         with shard.naming():
-            parts[position] = as_labels(parts[position])
-            if (parts[position].dtype.kind == "U") != (parts[0].dtype.kind == "U"):
+            parts[position] = checked_labels(parts[position])
+            if (parts[position].dtype.kind in "SU") != (parts[0].dtype.kind in "SU"):
                 raise InputError(f"of its labels and those of {shards[0].name}, some are numbers and some are text")
+    if {"S", "U"} <= {part.dtype.kind for part in parts}:  # NumPy would take the bytes for ASCII
+        parts = list(map(as_labels, parts))
     return _joined(shards, parts, counts, "labels")
+
+
+def _flat(weights: Any) -> Any:
+    return weights if isinstance(weights, StoredColumn) else weights.ravel()
 
 
 def _joined(shards: list[Source], parts: list[NDArray[Any]], counts: list[int], what: str) -> NDArray[Any]:
     for shard, part, count in zip(shards, parts, counts, strict=True):
         if len(part) != count:
             raise InputError(f"{shard.name}: there are {count:,} rows of features but {len(part):,} {what}")
-    return np.concatenate(parts)
+    return StoredColumn.joined(parts)

@@ -1,6 +1,7 @@
 """Validation at the door: arrays in, a frozen problem that inner code trusts out."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -12,8 +13,10 @@ from hyperrefine.errors import InputError
 from hyperrefine.model.features import LARGEST_ENTRY, Features, as_rows, check_entries, feature_names
 from hyperrefine.model.formulation import LARGEST_COST, Formulation
 from hyperrefine.model.labels import Label, Labels, choose_classes, find_label, labels_for, membership, refuse_masked
+from hyperrefine.model.stored_labels import Chosen, choose_rows, stored_column, stored_labels
 from hyperrefine.numerics.arithmetic import Floats, Indices, Mask, as_dense, norm
 from hyperrefine.rows import Rows
+from hyperrefine.rows.column import each
 
 # From this many rows on, y takes one byte a row.
 MANY_ROWS = 2**21
@@ -21,7 +24,10 @@ MANY_ROWS = 2**21
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """The rows of two classes. An *index* counts these rows; a *row number* counts all the input's rows."""
+    """The rows of two classes. An *index* counts these rows; a *row number* counts all the input's rows.
+
+    With stored rows, `y`, `selection` and `weights` may each be a `StoredColumn`, which stands in for the array.
+    """
 
     rows: Rows
     y: Floats  # ±1 for each index
@@ -50,22 +56,20 @@ class Problem:
         Without an `intercept`, one class is enough.
         """
         rows = as_rows(X)
-        shape, labels = rows.shape, labels_for(y, rows.shape[0])
-        weights = None if sample_weight is None else as_weights(sample_weight, shape[0])
-        chosen = choose_classes(labels, classes, lone=not intercept)
-        positive, used = membership(labels, chosen)
-        if weights is not None:
-            used &= weights > 0
-        selection = None
-        if not used.all():
-            selection = np.flatnonzero(used)
-            positive, weights = positive[selection], None if weights is None else weights[selection]
-            _require_weight(positive, chosen, both=intercept)
-            rows = rows.select(selection)
+        shape = rows.shape
+        if stored := stored_labels(y, rows):
+            weights = None if sample_weight is None else _stored_weights(sample_weight, rows)
+            chosen = choose_classes(stored.levels, classes, lone=not intercept)
+            check = partial(_require_weight, labels=chosen, both=intercept)
+            rows, signs, selection, weights = choose_rows(rows, stored, chosen, weights, check)
+        else:
+            labels = labels_for(y, shape[0])
+            weights = None if sample_weight is None else as_weights(sample_weight, shape[0])
+            chosen = choose_classes(labels, classes, lone=not intercept)
+            rows, signs, selection, weights = _choose_rows(rows, labels, chosen, weights, intercept)
         check_entries(rows, selection)
         if 0 < rows.magnitude < 1 / LARGEST_ENTRY:
             raise InputError(f"every feature is below {1 / LARGEST_ENTRY:g} in size, so w would overflow; rescale them")
-        signs: NDArray[Any] = positive.astype(np.float64 if len(positive) < MANY_ROWS else np.int8) * 2 - 1
         return cls(rows, signs, chosen, shape, selection, weights, feature_names(X))
 
     def posed(self, formulation: Formulation) -> "Problem":
@@ -143,11 +147,27 @@ class Problem:
 
     def _deviations(self) -> Floats:
         """Each column's standard deviation under the sample weights, or 1 where it is constant."""
-        shares = np.full(len(self.y), 1 / len(self.y)) if self.weights is None else self.weights / self.weights.sum()
+        weights = each(np.abs, self.y) if self.weights is None else self.weights
+        shares = each(partial(np.multiply, 1 / float(weights.sum())), weights)
         (first,) = self.points(np.array([0]))
         # Taken this way, the mean of a constant column is that constant exactly.
         deviations = self.rows.deviations(shares, first + self.rows.weighted_sum(shares, first))
         return np.where(deviations > 1 / LARGEST_ENTRY, deviations, 1.0)
+
+
+def _choose_rows(rows: Rows, labels: NDArray[Any], chosen: Labels, weights: Floats | None, intercept: bool) -> Chosen:
+    positive, used = membership(labels, chosen)
+    if weights is not None:
+        used &= weights > 0
+    selection = None
+    if not used.all():
+        selection = np.flatnonzero(used)
+        positive, weights = positive[selection], None if weights is None else weights[selection]
+        _require_weight(positive, chosen, both=intercept)
+        rows = rows.select(selection)
+    return Chosen(
+        rows, positive.astype(np.float64 if len(positive) < MANY_ROWS else np.int8) * 2 - 1, selection, weights
+    )
 
 
 def _costs(negative: float, positive: float, y: Floats, weights: Floats | None = None) -> Floats:
@@ -164,11 +184,25 @@ def as_weights(sample_weight: ArrayLike, count: int) -> Floats:
     if weights.size != count or (weights.ndim > 1 and count not in weights.shape):
         raise InputError(f"there are {count:,} rows, but the sample weights have shape {weights.shape}")
     weights = weights.ravel()
-    if not (valid := (weights == 0) | ((weights >= LARGEST_COST**-2) & (weights <= LARGEST_COST))).all():
+    if not (valid := _is_weight(weights)).all():
         row = int(valid.argmin())
         need = f"zero, or from {LARGEST_COST**-2:g} to {LARGEST_COST:g}"
         raise InputError(f"the weight of row {row} (counting from 0) is {weights[row]}; a weight must be {need}")
     return weights
+
+
+def _stored_weights(sample_weight: ArrayLike, rows: Rows) -> Any:
+    """`as_weights`, but a stored column stays stored. A faulty one is read whole, so that the error can name a row."""
+    if (column := stored_column(sample_weight, rows)) is not None and column.dtype.kind in "biuf":
+        weights = each(partial(np.asarray, dtype=np.float64), column)
+        with suppress(InputError):
+            if each(_is_weight, weights).min():
+                return weights
+    return as_weights(sample_weight, rows.shape[0])
+
+
+def _is_weight(weights: Floats) -> Mask:
+    return (weights == 0) | ((weights >= LARGEST_COST**-2) & (weights <= LARGEST_COST))
 
 
 def _require_weight(positive: Mask, labels: Labels, *, both: bool) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from hyperrefine.numerics.arithmetic import Indices
 
@@ -52,14 +52,13 @@ class Held(Block):
 
 
 class Selected(Block):
-    """Some rows of another block."""
+    """So many rows of another block. `kept` has their rising indices, and may be read only when it is needed."""
 
-    def __init__(self, block: Block, kept: Indices) -> None:
-        self._block, self._kept = block, kept
-        self.count = len(kept)
+    def __init__(self, block: Block, kept: ArrayLike, count: int) -> None:
+        self._block, self._kept, self.count = block, kept, count
 
     def chunks(self) -> Iterator[NDArray[Any]]:
-        return self._block._among(self._kept)
+        return self._block._among(np.asarray(self._kept))
 
     def take(self, indices: Indices) -> NDArray[Any]:
-        return self._block.take(self._kept[indices])
+        return self._block.take(np.asarray(self._kept)[indices])

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from functools import reduce
@@ -17,12 +17,15 @@ from hyperrefine.numerics.arithmetic import Indices
 from hyperrefine.numerics.stopping import should_stop
 from hyperrefine.numerics.threads import allowed
 from hyperrefine.rows import Merge, Rows, T, blocks
-from hyperrefine.rows.block import Block, Held, Selected
-from hyperrefine.rows.stored import Scanning, StoredRows, Work
+from hyperrefine.rows.block import Block, Held
+from hyperrefine.rows.column import StoredColumn
+from hyperrefine.rows.stored import Scanning, StoredRows
+from hyperrefine.rows.stores import Watch, Work
 
 with needing("dask"):
     import dask
     import distributed
+    from dask.delayed import Delayed
 
 PATIENCE = 10  # seconds to wait for the scheduler, and then for a first worker
 POLL_SECONDS = 0.25  # how often a wait for the workers looks at the time limit
@@ -51,11 +54,11 @@ class Cluster:
         with self._explaining():
             workers = self.client.run_on_scheduler(_memory_limits)
         make = Block.held if size <= KEPT_SHARE * sum(workers) else _itself
-        parts = [dask.delayed(_Call(make, (block,)))() for block in blocks]
+        parts = [_task(make, block) for block in blocks]
         return DaskStore(self.persist(parts) if make is Block.held else parts, self)
 
     def map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        results = dict(self.compute([dask.delayed(_Call(function, (item,)))() for item in items]))
+        results = dict(self.compute([_task(function, item) for item in items]))
         return [results[position] for position in range(len(items))]
 
     def persist(self, parts: Sequence[Any]) -> Sequence[Any]:
@@ -131,26 +134,28 @@ class DaskStore:
         numbers = list(work)
         return ((numbers[position], result) for position, result in self._computed(self._tasks(function, work)))
 
-    def reduce(self, function: Callable[..., T], work: Work, merge: Merge[T], watch: Callable[[int], None]) -> T:
+    def reduce(self, function: Callable[..., T], work: Work, merge: Merge[T], watch: Watch) -> T:
         """The workers merge neighbours in a tree, so the client receives one result however many blocks there are."""
         tasks = self._tasks(function, work)
         while len(tasks) > 1:
             groups = [tasks[first : first + MERGED_AT_ONCE] for first in range(0, len(tasks), MERGED_AT_ONCE)]
-            tasks = [dask.delayed(_Call(_merged, (merge,)))(group) for group in groups]
+            tasks = [_task(_merged, merge, *group) for group in groups]
         ((_, result),) = self._computed(tasks)
-        watch(len(work))
+        if watch:
+            watch(len(work))
         return result
 
     def _tasks(self, function: Callable[..., Any], work: Work) -> list[Any]:
-        # As one opaque value, the arguments are neither searched nor hashed.
-        return [dask.delayed(_Call(function, arguments))(self._parts[number]) for number, arguments in work.items()]
+        return [_task(function, self._parts[number], *arguments) for number, arguments in work.items()]
 
     def _computed(self, tasks: list[Any]) -> Iterable[tuple[int, Any]]:
         return self._cluster.compute(tasks) if self._cluster else enumerate(dask.compute(*tasks))
 
-    def select(self, kept: Mapping[int, Indices]) -> "DaskStore":
-        parts = [dask.delayed(_Call(Selected, (rows,)))(self._parts[number]) for number, rows in kept.items()]
-        return DaskStore(self._cluster.persist(parts) if self._cluster else parts, self._cluster)
+    def derive(self, make: Callable[..., Any], work: Work) -> "DaskStore":
+        return DaskStore(self._tasks(make, work), self._cluster)
+
+    def part(self, number: int) -> Any:
+        return self._parts[number]
 
 
 @contextmanager
@@ -211,6 +216,21 @@ def from_dask_array(array: Any) -> Rows:
     return StoredRows(store, [count for count, _ in pieces], width, array.dtype, Scanning(memory=0))
 
 
+def from_dask_vector(vector: Any, rows: StoredRows | None) -> StoredColumn | None:
+    """With a piece for each block of these rows, or for each of its own chunks. None if Dask does not hold the rows."""
+    if vector.ndim != 1 or not vector.size > 0 or (rows is not None and not isinstance(rows.store, DaskStore)):
+        return None
+    counts = [count for count in vector.chunks[0] if count] if rows is None else rows.partition.counts
+    parts = [_task(_unmasked, part) for part in vector.rechunk((tuple(counts),)).to_delayed()]
+    return StoredColumn(DaskStore(parts, _default_cluster()), counts, vector.dtype)
+
+
+def _unmasked(chunk: Any) -> NDArray[Any]:
+    if np.ma.is_masked(chunk):
+        raise InputError("the labels or weights have masked entries; fill them in or leave those rows out")
+    return np.asarray(chunk)
+
+
 def _default_cluster() -> Cluster | None:
     """The caller's own client. A call from inside a task is left to Dask, which frees that task's thread."""
     client = getattr(dask.base.get_scheduler(), "__self__", None)
@@ -239,17 +259,26 @@ class _SparseBlock(Block):
         return self._matrix[indices].toarray()
 
 
+def _task(function: Callable[..., Any], *arguments: Any) -> Any:
+    """A call that waits for its delayed arguments. Dask neither searches nor hashes the others."""
+    call = _Call(function, tuple(... if isinstance(argument, Delayed) else argument for argument in arguments))
+    return dask.delayed(call)(*(argument for argument in arguments if isinstance(argument, Delayed)))
+
+
 class _Call:
+    """A function with its arguments, among which an ellipsis stands for each one that Dask supplies."""
+
     def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         self._function, self._arguments = function, arguments
         self.__name__ = function.__name__.strip("_")
 
     @np.errstate(all="ignore")
-    def __call__(self, *first: Any) -> Any:
-        return self._function(*first, *self._arguments)
+    def __call__(self, *computed: Any) -> Any:
+        supplied = iter(computed)
+        return self._function(*(next(supplied) if argument is ... else argument for argument in self._arguments))
 
 
-def _merged(parts: list[T], merge: Merge[T]) -> T:
+def _merged(merge: Merge[T], *parts: T) -> T:
     return reduce(merge, parts)
 
 
