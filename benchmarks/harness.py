@@ -55,14 +55,15 @@ def _repeated(function, first):
 def timed_within(function, limit, judge=lambda answer: answer, worth_repeating=lambda verdict: True):
     """As `timed`, in a forked process. If the first call passes the limit, it is stopped and the time is infinite.
 
-    `judge` turns the answer into the verdict that is returned in its place, and is not timed.
+    An answer that is itself a function is called, and `judge` turns the answer into the verdict that is returned in its
+    place. Neither is timed.
     """
 
     def work():
         os.setsid()
         seconds, answer = stopwatch(function)
         sender.send("in time")
-        verdict = judge(answer)
+        verdict = judge(answer() if callable(answer) else answer)
         sender.send((_repeated(function, seconds) if worth_repeating(verdict) else seconds, verdict))
 
     receiver, sender = multiprocessing.Pipe(duplex=False)

@@ -26,7 +26,7 @@ PLATEAU = 0.02
 # Our own solve is stopped after these seconds, and then counts as unfinished.
 TIME_LIMIT = 30.0
 HARD_PEERS = ("DAQP", "intelex SVC", "Gram SVC", "SVC", "PIQP", "LinearSVC", "LinearSVC (3)", "nnls")
-HARD_PEERS += ("ReHLine", "LIBLINEAR")
+HARD_PEERS += ("ReHLine (3)", "LIBLINEAR")
 COLUMNS = ("Shape", "`refine`, ms", "First call, ms", "Fastest peer, ms", "Lead")
 
 
@@ -117,8 +117,7 @@ def _fastest(X, y, C, optimum, names, limit):
     task, winner = peers.Task.of(X, y, C), Winner(None, limit)
     best = None if optimum is None else task.quality(optimum[task.columns])
 
-    def error_of(answer):
-        w = answer() if callable(answer) else answer  # a program's model is read back here, outside its time
+    def error_of(w):
         return 0.0 if best is None else 1 - task.quality(w) / best
 
     for name in dict.fromkeys(names):

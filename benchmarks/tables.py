@@ -15,7 +15,7 @@ METHOD = """
 Each problem is the hinge loss at C = 1, to a gap of 1e-9. The solver was tuned on scikit-learn's five tables, raw and
 standardised, with odd classes against even (for diabetes, a target above its median). Kept aside are pairs of classes
 from those tables, and tables cut from the other datasets. The peers are the three forms of SVC, LinearSVC at three
-intercept scalings, and multi-core LIBLINEAR and ReHLine at two.
+intercept scalings, and multi-core LIBLINEAR and ReHLine at two. A table that no peer solves is left out of the means.
 """
 PEERS = ("SVC", "Gram SVC", "intelex SVC", "LinearSVC", "LinearSVC (3)", "LinearSVC (10)", "LIBLINEAR", "LIBLINEAR (3)")
 PEERS += ("ReHLine", "ReHLine (10)")
@@ -69,7 +69,7 @@ def main(arguments):
     groups = {"tuned on": measure("Tuned on", tuned), "kept aside": measure("Kept aside", aside)}
     targets = [race.all_proved(found.ours for races in groups.values() for found in races)]
     for name, races in groups.items():
-        leads = [found.lead for found in races]
+        leads = [found.lead for found in races if found.peer.name]
         headline(f"Small tables, {name}", *leads)
         targets.append(lead_of(f"Tables {name}, geometric mean", 3, geometric_mean(leads)))
         targets.append(lead_of(f"Tables {name}, the worst", 1, min(leads)))
