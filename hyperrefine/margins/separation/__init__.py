@@ -1,0 +1,1 @@
+"""Complete separation, quasi-complete separation or overlap, and the columns to blame."""
