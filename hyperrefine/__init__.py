@@ -1,6 +1,7 @@
 """The maximum-margin hyperplane of a labelled dataset, or a proof that none exists."""
 
 from hyperrefine.api.classes import pairs
+from hyperrefine.api.diagnose import diagnose
 from hyperrefine.api.many import feasible_many, refine_many
 from hyperrefine.api.predict import predict
 from hyperrefine.api.solve import feasible, refine, solve_direct
@@ -9,12 +10,14 @@ from hyperrefine.api.verify import Report, verify
 from hyperrefine.engine.settings import Progress
 from hyperrefine.errors import InputError
 from hyperrefine.formats.result_file import load, save
+from hyperrefine.model.diagnosis import Diagnosis, Separation
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Interrupted, Pairs, Result, Status
 
 __version__ = "0.2.0"
 
 __all__ = [
+    "Diagnosis",
     "InputError",
     "Interrupted",
     "Pairs",
@@ -22,7 +25,9 @@ __all__ = [
     "Progress",
     "Report",
     "Result",
+    "Separation",
     "Status",
+    "diagnose",
     "feasible",
     "feasible_many",
     "load",

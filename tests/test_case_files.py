@@ -10,16 +10,9 @@ from tests.conftest import CASES
 FILES = CASES / "files"
 EXPECTED = json.loads((FILES / "expected.json").read_text())
 FIGURES = ("status", "separation", "holds", "margin", "objective")
-# The command of this case does not exist yet.
-WAITING = {"quasi-separation.csv"}
 
 
-def as_parameter(case):
-    name = shlex.split(case["command"])[2]
-    return pytest.param(case, id=name, marks=[pytest.mark.xfail(reason="not yet read")] if name in WAITING else [])
-
-
-@pytest.mark.parametrize("case", list(map(as_parameter, EXPECTED)))
+@pytest.mark.parametrize("case", EXPECTED, ids=lambda case: shlex.split(case["command"])[2])
 def test_case(run, monkeypatch, case):
     monkeypatch.chdir(FILES)
     outcome = run(*shlex.split(case["command"])[1:])

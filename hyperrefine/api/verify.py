@@ -1,6 +1,6 @@
 """Judging a hyperplane from any source, and every claim that a result makes about it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from numpy.typing import ArrayLike
 
@@ -11,9 +11,11 @@ from hyperrefine.api.posing import as_problem
 from hyperrefine.api.solve import check_tol
 from hyperrefine.api.verify_classes import judge_pairs
 from hyperrefine.errors import InputError
-from hyperrefine.formats.result_file import Hyperplane, as_model
+from hyperrefine.formats.diagnosis_file import is_diagnosis
+from hyperrefine.formats.result_file import Hyperplane, as_diagnosis, as_model
 from hyperrefine.margins import margin_of
 from hyperrefine.margins.report import Report
+from hyperrefine.model.diagnosis import Diagnosis
 from hyperrefine.model.features import Features
 from hyperrefine.model.formulation import ClassWeight
 from hyperrefine.model.labels import Label, recognise
@@ -29,7 +31,7 @@ __all__ = ["Report", "verify"]
 def verify(
     X: Features,
     y: ArrayLike | None,
-    hyperplane: Hyperplane | Pairs,
+    hyperplane: Hyperplane | Pairs | Diagnosis,
     *,
     classes: Sequence[Label] | None = None,
     C: float | None = None,
@@ -44,7 +46,7 @@ def verify(
     exact: bool = False,
     n_jobs: int | None = None,
 ) -> Report:
-    """Check a result, a mapping with "w" and "b", or a pair (w, b) against the data, trusting no figure in it.
+    """Check a result, a diagnosis, a mapping with "w" and "b" or a pair (w, b) against the data, trusting none of it.
 
     The problem is the one that the result solves, except where the keywords say otherwise. Without multipliers it
     solves the problem to find its own bound. `exact` computes both bounds in exact arithmetic on the stored floats.
@@ -52,6 +54,17 @@ def verify(
     `n_jobs` is the most threads to use.
     """
     check_tol(tol)
+
+    def posed(model: Result) -> Problem:
+        wanted = recognise(label_values(y), model.labels) if classes is None and y is not None else classes
+        formulation = model.formulation.changed(C, class_weight, intercept, standardize, loss)
+        return as_problem(X, y, wanted, sample_weight, formulation, missing=missing, model=model)
+
+    if isinstance(hyperplane, Diagnosis) or (isinstance(hyperplane, Mapping) and is_diagnosis(hyperplane)):
+        from hyperrefine.api.verify_diagnosis import judge_diagnosis
+
+        diagnosis = as_diagnosis(hyperplane)
+        return judge_diagnosis(posed(diagnosis.origin), diagnosis, expect, exact=exact)
     claimed = as_model(hyperplane, intercept=intercept is not False)
     expect = expect or (
         "separating" if isinstance(claimed, Result) and claimed.status is Status.SEPARATING else "optimal"
@@ -70,6 +83,4 @@ def verify(
             return judge(problem.posed(for_pair(spelled, problem.labels)), result, expect, tol, exact=exact)
 
         return judge_pairs(data, claimed, judge_one, expect)
-    wanted = recognise(label_values(y), claimed.labels) if classes is None and y is not None else classes
-    problem = as_problem(X, y, wanted, sample_weight, formulation, missing=missing, model=claimed)
-    return judge(problem, claimed, expect, tol, exact=exact)
+    return judge(posed(claimed), claimed, expect, tol, exact=exact)

@@ -13,6 +13,7 @@ from hyperrefine.api.tune import DEFAULT_FOLDS, DEFAULT_GRID
 from hyperrefine.cli.options import Data, Output, Quiet, Shared, TimeLimit, Tol, Trace, with_shared_options
 from hyperrefine.cli.reading_options import split_list
 from hyperrefine.cli.run.checking import run_verify
+from hyperrefine.cli.run.diagnosing import run_diagnose
 from hyperrefine.cli.run.solving import run_solver, run_tune
 from hyperrefine.errors import InputError
 from hyperrefine.model.formulation import Formulation
@@ -128,6 +129,15 @@ def solve_direct(
         hyperrefine.solve_direct, solver=solver.value, raw=raw, epochs=epochs, seed=seed, tol=tol, time_limit=time_limit
     )
     run_solver(solve, data, shared, output=output, trace=trace, quiet=quiet)
+
+
+@app.command(epilog=_examples("diagnose data.csv --label died", "diagnose data.csv | hyperrefine verify"))
+@with_shared_options(*(name for name in Formulation._fields if name != "intercept"))
+def diagnose(
+    data: Data, shared: Shared, output: Output = None, time_limit: TimeLimit = None, quiet: Quiet = False
+) -> None:
+    """Tell complete separation, quasi-complete separation and overlap apart, and name the columns to blame."""
+    run_diagnose(partial(hyperrefine.diagnose, time_limit=time_limit), data, shared, output=output, quiet=quiet)
 
 
 @app.command(epilog=_examples("refine data.csv | hyperrefine verify", "verify data.csv svc.json -C 1 --tol 1e-4"))

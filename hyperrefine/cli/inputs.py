@@ -11,10 +11,12 @@ from hyperrefine.cli.options import Shared
 from hyperrefine.cli.progress import counting
 from hyperrefine.errors import InputError
 from hyperrefine.formats.dataset import Dataset, load_dataset
+from hyperrefine.formats.diagnosis_file import NO_MODEL
 from hyperrefine.formats.reading import ReadOptions, Request, as_flags
 from hyperrefine.formats.recorded import model_of, reading_again
 from hyperrefine.formats.result_file import loads
 from hyperrefine.formats.source import Source
+from hyperrefine.model.diagnosis import Diagnosis
 from hyperrefine.model.formulation import Formulation
 from hyperrefine.model.labels import listing
 from hyperrefine.model.problem import Problem
@@ -42,6 +44,12 @@ class Opened(NamedTuple):
 
 
 def read_result(source: Source, shared: Shared) -> Result | Pairs:
+    if isinstance(saved := read_saved(source, shared), Diagnosis):
+        raise InputError(f"{source.name}: {NO_MODEL}")
+    return saved
+
+
+def read_saved(source: Source, shared: Shared) -> Result | Pairs | Diagnosis:
     if source.path is None and sys.stdin and sys.stdin.isatty():
         raise InputError("name a result file, or pipe a result in")
     with source.open() as file:

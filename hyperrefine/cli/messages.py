@@ -16,6 +16,12 @@ _OVERLAP = {
     True: "the classes' convex hulls touch or overlap, so no hyperplane separates them",
     False: "the origin is in the convex hull of the rows y·x, so no hyperplane through it separates the classes",
 }
+_SEPARATIONS = {
+    "complete": "the separation is complete",
+    "quasi_complete": "the separation is quasi-complete",
+    "overlap": "the classes overlap, so a logistic regression has a finite estimate",
+    "undecided": "neither a separation nor an overlap is proved",
+}
 
 
 def say(*lines: str) -> None:
@@ -29,6 +35,7 @@ def summary(result: Result, problem: Problem, seconds: float) -> list[str]:
         return [
             f"not_separable: {_OVERLAP[result.formulation.intercept]} ({effort}).",
             *_overlap(problem, result.support, result.formulation.intercept),
+            "To learn whether some rows are still predicted perfectly, and by which columns, run diagnose.",
             "For a soft margin, which allows overlap, give refine -C 1, or let tune choose C.",
         ]
     if result.status is None:
@@ -95,6 +102,8 @@ def verdict(report: Report) -> list[str]:
             f"{len(report.pairs) - len(failed):,} of {_count(len(report.pairs), 'result')} hold as {report.expect}"
         )
         finding += f"; these do not: {listing(failed)}" * bool(failed)
+    elif report.separation is not None:
+        finding = _SEPARATIONS[report.separation]
     elif report.optimal:
         finding = f"the hyperplane is optimal: {_bounds(report)}"
     elif report.separates:

@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hyperrefine.errors import InputError
+from hyperrefine.formats import diagnosis_file
 from hyperrefine.formats.files import read_bytes, write_atomically
 from hyperrefine.formats.model_files import is_model_file, read_model_file
 from hyperrefine.margins import margin_of
+from hyperrefine.model.diagnosis import Diagnosis
 from hyperrefine.model.features import MOST_FEATURES
 from hyperrefine.model.formulation import Formulation
 from hyperrefine.model.labels import Labels
@@ -30,20 +32,22 @@ Hyperplane = Result | Mapping[str, Any] | tuple[ArrayLike, ArrayLike]
 T = TypeVar("T")
 
 
-def save(result: Result | Pairs, path: str | PathLike[str]) -> None:
+def save(result: Result | Pairs | Diagnosis, path: str | PathLike[str]) -> None:
     """Write a result file, atomically."""
     write_atomically(Path(path), dumps(result))
 
 
 def load(path: str | PathLike[str]) -> Any:
-    """Read the `Result` or the `Pairs` in the file at `path`.
+    """Read the `Result`, the `Pairs` or the `Diagnosis` in the file at `path`.
 
     A bare {"w": [...], "b": ...} is read as a result, and so is a linear model of LIBSVM's or LIBLINEAR's.
     """
     return loads(read_bytes(Path(path)), str(path))
 
 
-def dumps(result: Result | Pairs) -> str:
+def dumps(result: Result | Pairs | Diagnosis) -> str:
+    if isinstance(result, Diagnosis):
+        return dump_document(_diagnosis_document(result))
     if isinstance(result, Result):
         return dump_document(as_document(result))
     head = {"format": FORMAT, "classes": result.classes, "one_vs_rest": result.one_vs_rest, "complete": result.complete}
@@ -74,6 +78,19 @@ def as_document(result: Result) -> dict[str, Any]:
     }
 
 
+def _diagnosis_document(diagnosis: Diagnosis) -> dict[str, Any]:
+    proof = as_result(replace(diagnosis.origin, w=diagnosis.w, b=diagnosis.b, support=diagnosis.support))
+    shared = {name: value for name, value in as_document(proof).items() if name in diagnosis_file.SHARED}
+    return {"format": FORMAT} | diagnosis_file.own_fields(diagnosis) | shared
+
+
+def as_diagnosis(diagnosis: Diagnosis | Mapping[str, Any]) -> Diagnosis:
+    """The diagnosis with the form of its fields checked, since it may have been edited by hand."""
+    document = _diagnosis_document(diagnosis) if isinstance(diagnosis, Diagnosis) else diagnosis
+    _check_format(document)
+    return diagnosis_file.from_fields(document, _from_document(diagnosis_file.shared_fields(document)))
+
+
 def _written(vector: Floats, default: float) -> Any:
     if len(vector) > LONGEST_DENSE and len(indices := np.flatnonzero(vector != default)) < SPARSE_SHARE * len(vector):
         return {
@@ -98,7 +115,7 @@ def dump_document(document: Mapping[str, Any]) -> str:
     )
 
 
-def loads(content: bytes, source: str, *, intercept: bool = True) -> Result | Pairs:
+def loads(content: bytes, source: str, *, intercept: bool = True) -> Result | Pairs | Diagnosis:
     """`source` names the content in messages. `intercept` is as for `as_result`."""
     if not content.strip():
         raise InputError(f"{source} is empty; it should hold a result or a hyperplane as JSON")
@@ -109,6 +126,8 @@ def loads(content: bytes, source: str, *, intercept: bool = True) -> Result | Pa
     try:
         if is_model_file(content):
             return read_model_file(content)
+        if isinstance(document, Mapping) and diagnosis_file.is_diagnosis(document):
+            return as_diagnosis(document)
         return as_model(document, intercept=intercept) if isinstance(document, Mapping) else _from_document(document)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
@@ -151,6 +170,8 @@ def as_result(hyperplane: Hyperplane | Pairs, *, intercept: bool = True) -> Resu
 
 def _from_document(document: object, intercept: bool = True) -> Result:
     """Check the form of each field. Whether it is true is for `verify` to say."""
+    if diagnosis_file.is_diagnosis(document):
+        raise InputError(diagnosis_file.NO_MODEL)
     if not isinstance(document, Mapping):
         raise InputError('a hyperplane must be a result, or have the form {"w": [...], "b": ...}')
     _check_format(document)

@@ -42,9 +42,11 @@ class Report:
     support_vectors: Indices = field(default_factory=_no_rows)
     pairs: "tuple[Report, ...] | None" = None  # for a model of several classes
     labels: Labels | None = None  # of one of those
+    separation: str | None = None  # for a diagnosis
 
     def __repr__(self) -> str:
-        names = ("holds", "expect", "separates", "optimal", "not_separable", "objective", "margin", "gap", "faults")
+        proved = ("separates", "optimal", "not_separable", "separation")
+        names = ("holds", "expect", *proved, "objective", "margin", "gap", "faults")
         shown = (f"{name}={value!r}" for name in names if (value := getattr(self, name)) not in (None, ()))
         return f"Report({', '.join(shown)})"
 

@@ -11,11 +11,12 @@ import typer
 from hyperrefine.api.provenance import CHANGED, Matched
 from hyperrefine.api.verify import Report
 from hyperrefine.cli import messages, outputs
-from hyperrefine.cli.inputs import Opened, StaleLabelsError, data_and_result, opening, read_result, recorded_source
+from hyperrefine.cli.inputs import Opened, StaleLabelsError, data_and_result, opening, read_saved, recorded_source
 from hyperrefine.cli.options import Shared
 from hyperrefine.cli.run import introduce
 from hyperrefine.formats.result_file import dump_document
 from hyperrefine.formats.source import Source
+from hyperrefine.model.diagnosis import Diagnosis
 from hyperrefine.model.result import Pairs, Result
 
 
@@ -29,11 +30,12 @@ def run_verify(
     quiet: bool,
 ) -> NoReturn:
     source, result_source = data_and_result(data, result, shared.reading.labels)
-    earlier = read_result(result_source, shared)
+    saved = read_saved(result_source, shared)
+    earlier = saved.origin if isinstance(saved, Diagnosis) else saved
     source = source or recorded_source(earlier)
     output = outputs.checked(output, data, result_source.path or "-", source.location, shared.reading.labels)
     try:
-        report = _report(check, source, earlier, shared, output, quiet)
+        report = _report(check, source, saved, shared, output, quiet)
         lines = messages.verdict(report)
     except StaleLabelsError as error:
         outputs.protect(output, earlier.data["options"]["labels"])
@@ -47,11 +49,12 @@ def run_verify(
 def _report(
     check: Callable[..., Report],
     source: Source,
-    earlier: Result | Pairs,
+    saved: Result | Pairs | Diagnosis,
     shared: Shared,
     output: Path | None,
     quiet: bool,
 ) -> Report:
+    earlier = saved.origin if isinstance(saved, Diagnosis) else saved
     with opening(source, shared, earlier, quiet=quiet) as opened:
         dataset = opened.dataset
         outputs.protect(output, *dataset.other_files)
@@ -66,7 +69,10 @@ def _report(
             problem = dataset.problem(earlier.labels, intercept=opened.formulation.intercept)
             matches = [opened.match(earlier, problem)]
             introduce(opened, problem, quiet)
-            report = check(problem, None, matches[0].claims, **_explain(opened, matches, shared, quiet))
+            if isinstance(saved, Diagnosis):  # its proof holds or fails on any data, so nothing of it is set aside
+                report = check(problem, None, replace(saved, data={}), **shared.posing)
+            else:
+                report = check(problem, None, matches[0].claims, **_explain(opened, matches, shared, quiet))
         dataset.check_unchanged()
 
     if faults := tuple(dict.fromkeys(fault for matched in matches for fault in matched.faults)):
@@ -87,5 +93,5 @@ def _document(report: Report) -> dict[str, Any]:
     fields = {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in vars(report).items()}
     fields["labels"] = report.labels and report.labels._asdict()
     fields["pairs"] = None if report.pairs is None else list(map(_document, report.pairs))
-    optional = ("C", "objective", "dual_objective", "labels", "pairs")
+    optional = ("C", "objective", "dual_objective", "labels", "pairs", "separation")
     return {name: value for name, value in fields.items() if value is not None or name not in optional}

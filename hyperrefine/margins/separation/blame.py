@@ -65,7 +65,7 @@ class Trials:
         return Trial(False) if proof.w is None else Trial(True, self._widened(proof.w, features), len(finding.perfect))
 
     def _completely(self, features: Indices) -> Trial:
-        """An overlap in the pool holds for all the rows. A separator must be checked, and the pool grows if it fails."""
+        """An overlap in the pool holds for all the rows. A separator is checked, and the pool grows if it fails."""
         while result := separate(self._on(features), self._clock):
             assert result.w is not None
             w, b, count = self._widened(result.w, features), result.b or 0.0, len(self._problem.y)
