@@ -388,3 +388,80 @@ def test_a_start_cannot_make_a_counter_a_feature(run):
     assert run("refine", "data.csv", "--init", "-", stdin='{"w": [0, 0, 1], "b": -3.5}').refused(
         "3 weights", "2 features"
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("countdown", range(40, 0, -1)),
+        ("Sample code number", [1_000_025 + 7 * min(k, 37) for k in range(40)]),
+        ("patient", [f"P{k // 2}" for k in range(40)]),
+        ("orderid", [k * 17 % 41 for k in range(40)]),
+        ("MRN", [k * 17 % 41 for k in range(40)]),
+    ],
+)
+def test_an_identifier_that_repeats_or_counts_down_is_left_out(run, name, values):
+    table = pd.concat([EIGHT] * 5).sort_values("label").assign(**{name: values})
+    assert run("refine", save(table)).json["data"]["feature_names"] == ["a", "b"]
+
+
+def test_every_level_of_a_saved_index_is_left_out(run):
+    table = EIGHT.set_axis(pd.MultiIndex.from_arrays([[0, 1] * 4, [3, 3, 5, 5, 8, 8, 9, 9]]))
+    assert run("refine", save(table, index=True)).json["data"]["feature_names"] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "values", [[30, 21, 20, 12, 11, 9, 4, 3], [842302, 84517, 8430903, 843401, 8358, 84386, 844359, 8458]]
+)
+def test_a_suspect_after_a_saved_index_is_asked_about(run, values):
+    save(pd.concat([pd.Series(values, name="tag"), EIGHT], axis=1), index=True)
+    assert run("refine", "data.csv").refused("--drop tag", "--keep tag")
+
+
+@pytest.mark.parametrize("levels", [("-", "+"), ("None", "Stone"), ("none", "some")])
+def test_a_common_level_that_could_be_a_gap_is_a_level(run, levels):
+    names = load(save(EIGHT.assign(c=np.repeat(levels, [6, 2])))).record["feature_names"]
+    assert set(names) == {"a", "b", *(f"c={level}" for level in levels)}
+
+
+@pytest.mark.parametrize("name", ["data.csv", "data.xlsx"])
+@pytest.mark.parametrize("apart", [0, 2])
+@pytest.mark.parametrize("label", ["label", "ill"])
+def test_a_remark_beside_a_table_moves_no_name(run, name, apart, label):
+    rows = [["a", "b", label], *EIGHT.to_numpy().tolist()]
+    rows[3] += [None] * apart + ["check this"]
+    result = run("refine", save(pd.DataFrame(rows), name, header=False)).json
+    assert (result["data"]["feature_names"], result["w"]) == (["a", "b"], pytest.approx(EIGHT_W))
+
+
+WORD_KEYS, NUMBER_KEYS = [f"s{k}" for k in range(8)], [70, 12, 55, 31, 98, 40, 23, 86]
+
+
+@pytest.mark.parametrize("keys", [WORD_KEYS, NUMBER_KEYS, [3, 0, 6, 1, 7, 2, 5, 4]], ids=["words", "numbers", "dense"])
+@pytest.mark.parametrize(("own", "given"), [("id", "id"), ("patient_id", "ID"), ("tube", "who")])
+@pytest.mark.parametrize("indexed", [(False, False), (True, False), (False, True), (True, True)])
+def test_labels_are_joined_on_the_key_that_both_files_have(run, keys, own, given, indexed):
+    save(EIGHT[["a", "b"]].assign(**{own: keys}), index=indexed[0])
+    labels = pd.DataFrame({given: keys, "label": EIGHT_Y}).iloc[[5, 0, 7, 2, 1, 6, 3, 4]].reset_index(drop=True)
+    outcome = run("refine", "data.csv", "--labels", save(labels, "y.csv", index=indexed[1]))
+    assert outcome.json["w"] == pytest.approx(EIGHT_W)
+    assert run("verify", stdin=outcome.out).code == 0
+
+
+def test_a_key_that_only_the_labels_have_gives_way_to_the_index(run):
+    save(EIGHT[["a", "b"]], index=True)
+    labels = pd.DataFrame({"id": WORD_KEYS, "label": EIGHT_Y}).iloc[[5, 0, 7, 2, 1, 6, 3, 4]]
+    assert load("data.csv", labels=save(labels, "y.csv", index=True)).y.tolist() == list(EIGHT_Y)
+
+
+@pytest.mark.parametrize("layout", ["data/{}-00000-of-00001.parquet", "default/{}/0000.parquet"])
+def test_a_hugging_face_folder_is_read_from_its_root(run, layout):
+    for split, table in (("train", EIGHT), ("test", EIGHT[::3])):
+        (path := Path("hub", layout.format(split))).parent.mkdir(parents=True, exist_ok=True)
+        save(table, path)
+    write("# A dataset", "hub/README.md")
+    assert run("refine", "hub").refused("--split", "test, train")
+    assert run("refine", "hub", "--split", "train").json["data"]["shape"] == [8, 2]
+    Path("hub/other").mkdir()
+    save(EIGHT, "hub/other/train.parquet")
+    assert run("refine", "hub", "--split", "train").refused("glob")

@@ -268,3 +268,31 @@ def test_a_table_with_awkward_cells_reads_back_exactly(read, frame, write):
     assert dataset.record["feature_names"] == list(expected.columns)
     assert rows_of(dataset) == expected.to_numpy(float).tolist()
     assert dataset.y.tolist() == frame["label"].tolist()
+
+
+@pytest.mark.parametrize("separator", ", \t")
+@pytest.mark.parametrize("below", [0, 30])
+def test_quotes_escaped_as_r_and_spark_do(read, separator, below):
+    rows = [['"plain"', "0.5", "0"]] * 4 * below + [[r'"Jo \"A\" Li"', "1.5", "0"], [r'"\"B\", C"', "2.5", "1"]] * 3
+    names = read("\n".join(map(separator.join, [["who", "x", "label"], *rows]))).record["feature_names"]
+    assert set(names) - {"who=plain"} == {'who=Jo "A" Li', 'who="B", C', "x"}
+
+
+def test_a_short_header_is_not_shifted_over_measurements(read):
+    with pytest.raises(InputError, match="names 2 columns, but the rows have 3"):
+        read("a,label\n0.5,1,0\n1.5,2,0\n2.5,3,1\n")
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("gap", ["", "NA", "?", "NULL"])
+@pytest.mark.parametrize("first", [0, 120])
+def test_gaps_keep_a_table_on_the_fast_path(read, monkeypatch, separator, gap, first):
+    random = np.random.default_rng(0)
+    X = random.integers(-99, 99, (160, 4)) / 4
+    X[first:][random.random((160 - first, 4)) < 0.4] = np.nan
+    words = [f"p{separator}{gap}{separator}q", "r"] * 80
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(word=words, label=[0, 1] * 80)[[*"ab", "word", "label", *"cd"]]
+    monkeypatch.setattr("hyperrefine.formats.tables.records.RecordTable._read", None)
+    dataset = read(frame.to_csv(index=False, sep=separator, na_rep=gap), missing="mean")
+    assert dataset.record["feature_names"][2:4] == [f"word={word}" for word in words[:2]]
+    assert np.array(rows_of(dataset))[:, [0, 1, 4, 5]] == pytest.approx(np.where(np.isnan(X), np.nanmean(X, 0), X))

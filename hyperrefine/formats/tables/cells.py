@@ -120,7 +120,8 @@ def _is_meant_as_numbers(text: Column, numbers: list[str], others: list[str]) ->
     # A few levels such as 1st and 2nd are categories. Many, or ones with fractions, are measurements.
     if len(with_units) > FEW_LEVELS or any("." in level for level in with_units):
         words = sorted(set(words) - set(with_units))
-    share = _holding(text, words).sum() / (text.values >= 0).sum()
+    # A cell such as None or - could be a level or a gap, so it is no sign of either type.
+    share = _holding(text, words).sum() / _holding(text, numbers + others).sum()
     # Codes such as ticket numbers are often digits alone, but a good share of them have letters as well.
     if len(words) > 2 and share > 0.1 and all(map(str.isdecimal, numbers)) and is_mostly_distinct(text):
         return 2 * sum(any(map(str.isdecimal, word)) for word in words) < len(words) and bool(share <= 0.5)

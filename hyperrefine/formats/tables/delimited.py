@@ -28,6 +28,8 @@ _SPELT_OUT = {"\\t": "\t", "tab": "\t", "space": SPACES}
 # The separator is judged on about this many characters.
 HEAD_CHARACTERS = 2**16
 MOSTLY = 0.8
+# NumPy reads no gap but NaN. Each usual gap gets an odd spelling of NaN, by which it is restored in a column of text.
+_STAND_INS = {"": "+nAn", "NA": "+nAN", "?": "+NAn", "NULL": "+naN"}
 
 
 class DelimitedTable(RecordTable):
@@ -58,21 +60,32 @@ class DelimitedTable(RecordTable):
         return self._separator == SPACES and len(cells) < self._layout.width
 
     def _read_regular(self, layout: Layout, as_text: Collection[int]) -> Cells | None:
-        """The cells, if every line is one full row with plain numbers in all but the columns kept `as_text`."""
-        positions, last = {j: new_positions() for j in as_text}, 0
+        """The cells, if every line is one full row with numbers or gaps in all but the columns kept `as_text`."""
+        if any(len(row) != layout.width for row in self._sample if row):
+            return None
+        seen = {cell for row in self._sample for j, cell in enumerate(row) if j not in as_text}
+        gaps = [gap for gap in _STAND_INS if gap in seen]
+        cells = self._read_by_numpy(layout, as_text, gaps)
+        if cells is None and self._separator in SEPARATORS:  # a gap may first occur below the sample
+            cells = self._read_by_numpy(layout, as_text, list(_STAND_INS))
+        return cells
+
+    def _read_by_numpy(self, layout: Layout, as_text: Collection[int], gaps: list[str]) -> Cells | None:
+        positions, last, separator = {j: new_positions() for j in as_text}, 0, self._separator
+        gaps = [gap for gap in gaps if separator in SEPARATORS and (gap or separator != SPACES)]
 
         def lines(text: IO[str]) -> Iterator[str]:
             nonlocal last
             for number, line in enumerate(islice(text, layout.first_line - 1, None), 1):
                 if not line.isspace():
                     last = number
-                    yield line
+                    yield _with_stand_ins(line, separator, gaps) if gaps else line
 
         with self._text() as text:
             try:
                 matrix = np.loadtxt(
                     lines(text),
-                    delimiter=None if self._separator == SPACES else self._separator,
+                    delimiter=None if separator == SPACES else separator,
                     converters={j: known.__getitem__ for j, known in positions.items()},
                     comments=None,
                     quotechar='"',
@@ -80,12 +93,35 @@ class DelimitedTable(RecordTable):
                 )
             except ValueError:
                 return None
-        # NumPy leaves the quotes on a cell that starts with a space, and does not mind one that is never closed.
-        is_quoted = any("\n" in cell or cell.lstrip()[:1] == '"' for known in positions.values() for cell in known)
-        if is_quoted or matrix.shape != (last, layout.width):
+        if any(_may_be_misread(cell) for known in positions.values() for cell in known):
+            return None
+        if matrix.shape != (last, layout.width):
             return None
         texts = {j: Column(Kind.TEXT, matrix[:, j].astype(np.int32), list(known)) for j, known in positions.items()}
+        for gap in gaps:
+            texts = {
+                j: text.renamed(level.replace(_STAND_INS[gap], gap) for level in text.levels)
+                if any(_STAND_INS[gap] in level for level in text.levels)
+                else text
+                for j, text in texts.items()
+            }
         return Cells(matrix, texts, np.arange(last) + layout.first_line, Counter())
+
+
+def _with_stand_ins(line: str, separator: str, gaps: list[str]) -> str:
+    """A line that may be a comment or a row of empty cells stays as it is, so that NumPy refuses it."""
+    if line.lstrip(separator + ' \t"')[:1] in "#\n":
+        return line
+    line = separator + line.removesuffix("\n") + separator
+    for gap in gaps:
+        while (cell := separator + gap + separator) in line:  # neighbouring gaps share a separator
+            line = line.replace(cell, separator + _STAND_INS[gap] + separator)
+    return line[1:-1] + "\n"
+
+
+def _may_be_misread(cell: str) -> bool:
+    """NumPy leaves the quotes on a cell that starts with a space, ignores an open one, and knows no escapes."""
+    return "\n" in cell or cell.lstrip()[:1] == '"' or ("\\" in cell and '"' in cell)
 
 
 def split_records(lines: Iterable[str], separator: str, *, checking: bool = True) -> Iterator[Record]:
@@ -99,6 +135,8 @@ def split_records(lines: Iterable[str], separator: str, *, checking: bool = True
                 line = line.replace("\t", " ").strip(" \n") + "\n"
             if not taken and "#" in line and _is_prose(line, separator):
                 line = line.replace('"', "'")
+            elif not taken and '\\"' in line and _has_escaped_quotes(line, separator):
+                line = _unescaped(line)
             taken.append(line)
             yield line
 
@@ -160,7 +198,7 @@ def _merit(head: list[str], separator: str) -> _Merit | None:
     names_label = any(cell.strip().lower() in LABEL_NAMES for cell in even[0])
     is_even = even_share == 1 and (is_clean or separator != SPACES)
     whole = head[: records[-1].line - 1]  # the last record may be cut short
-    is_well_quoted = _is_well_quoted(whole, separator)
+    is_well_quoted = _is_well_quoted(whole, separator) or _is_well_quoted(list(map(_unescaped, whole)), separator)
     return _Merit(names_label, value_share > 0, is_well_quoted, is_even, is_clean, even_share, value_share)
 
 
@@ -175,6 +213,17 @@ def _is_well_quoted(lines: list[str], separator: str) -> bool:
     except csv.Error:
         return False
     return True
+
+
+def _has_escaped_quotes(line: str, separator: str) -> bool:
+    """Whether a line makes sense only if \\" is a quote within a cell, as R's write.table and Spark write it."""
+    as_it_is = ([line], [line, '"\n'])  # its last cell may go on in the next line
+    is_sound = any(_is_well_quoted(lines, separator) for lines in as_it_is)
+    return not is_sound and _is_well_quoted([_unescaped(line)], separator)
+
+
+def _unescaped(line: str) -> str:
+    return line.replace('\\"', '""')
 
 
 def _is_prose(line: str, separator: str) -> bool:

@@ -60,8 +60,8 @@ def find_layout(head: list[Record], request: Request) -> Layout:
     layout = _find_columns(filled)
     comments = {record.line for record in filled if layout.is_comment(record)}
     lines = [
-        Record(r.line, _uncommented(r.cells, layout.width, request) if r.line in comments else trimmed(r.cells))
-        for r in filled
+        Record(r.line, _uncommented(r.cells, layout.width, request) if r.line in comments else cells)
+        for r, cells in zip(filled, _without_padding(filled, layout.width), strict=True)
     ]
 
     def values(record: Record) -> int:
@@ -93,9 +93,30 @@ def find_layout(head: list[Record], request: Request) -> Layout:
     if header == lines[-1]:
         raise NoRowsError("it has a header but no rows")
     # R's write.table leaves the row names without a heading.
+    if len(header.cells) < layout.width and not _are_row_names([r.cells[0] for r in rows if r.line > header.line]):
+        raise InputError(f"line {header.line} names {len(header.cells)} columns, but the rows have {layout.width}")
     names = [""] * (layout.width - len(header.cells)) + header.cells
     after = next(record.line for record in head if record.line > header.line)
     return Layout(len(names), names, after, opening.index(header), layout.valued)
+
+
+def _without_padding(records: list[Record], width: int) -> list[list[str]]:
+    """A spreadsheet pads every line to its longest. A title loses its empty cells, but a header or a row keeps them.
+
+    So a remark beside the table makes columns with no name, and the names of the others stay in their places.
+    """
+    cut = [record._replace(cells=trimmed(record.cells)) for record in records]
+    full, fewest = usual_length(records[-SAMPLE_RECORDS:]), max(min(usual_length(cut[-SAMPLE_RECORDS:]), width - 1), 2)
+    return [
+        cells + [""] * (width - len(cells)) if len(record.cells) >= full and len(cells) >= fewest else cells
+        for record, (_, cells, _) in zip(records, cut, strict=True)
+    ]
+
+
+def _are_row_names(cells: list[str]) -> bool:
+    """Names do not repeat. R makes up ones such as 7.1 for copies of a row, but they are not all fractions."""
+    is_measured = all(is_number(cell) and as_number(cell) % 1 for cell in cells)
+    return len(set(cells)) == len(cells) and not is_measured
 
 
 def _uncommented(cells: list[str], width: int, request: Request) -> list[str]:
