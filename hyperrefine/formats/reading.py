@@ -98,6 +98,13 @@ class Identifier(NamedTuple):
     values: Callable[[], list[str]]  # one for each row; a large file is read only when this is called
 
 
+class RowKeys(NamedTuple):
+    """A column that names the rows to which labels belong."""
+
+    name: str  # empty for a saved index, or with no header
+    values: list[str]
+
+
 class GivenLabels(NamedTuple):
     """Labels from a file of their own."""
 
@@ -105,6 +112,7 @@ class GivenLabels(NamedTuple):
     keys: list[str] | None = None  # of the rows that they belong to
     key_name: str = ""
     notes: tuple[str, ...] = ()
+    other_keys: tuple[RowKeys, ...] = ()  # to join on where the data lacks `keys`
 
 
 class Content(NamedTuple):

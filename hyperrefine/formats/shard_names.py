@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from hyperrefine.errors import InputError
-from hyperrefine.formats.source import Source
+from hyperrefine.formats.source import USUAL_SPLIT, Source
 from hyperrefine.model.labels import listing
 
 # The value of --split that joins every split, as in Hugging Face's `datasets`.
@@ -14,7 +14,6 @@ ALL_SPLITS = "all"
 
 # A name such as train-00001-of-00005.parquet, in which a hash may follow the total.
 _COUNTED = re.compile(r"(?P<series>.*?)[-_.]?(?P<number>\d+)-of-(?P<total>\d+)")
-_USUAL_SPLIT = re.compile(r"(?<![a-z])(train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval(uation)?)(?![a-z])", re.I)
 # Files of these kinds can hold several splits each.
 _ARCHIVES = {".npz", ".h5", ".hdf5", ".hdf", ".mat"}
 
@@ -48,8 +47,8 @@ def splits_of(shards: list[Source]) -> dict[str, list[Source]]:
     for shard, path in zip(shards, paths, strict=True):
         counted = _COUNTED.match(path.name)
         series = counted["series"] if counted else ""
-        usual = _USUAL_SPLIT.search(path.name) or _USUAL_SPLIT.search(str(path.parent.relative_to(root)))
-        if name := usual[0].lower() if usual and not _USUAL_SPLIT.search(series) else series:
+        usual = USUAL_SPLIT.search(path.name) or USUAL_SPLIT.search(str(path.parent.relative_to(root)))
+        if name := usual[0].lower() if usual and not USUAL_SPLIT.search(series) else series:
             splits[name].append(shard)
     return dict(splits)
 

@@ -26,6 +26,7 @@ SHARD_SUFFIXES = {".npy", ".npz", ".h5", ".hdf5", ".hdf", ".mat", ".parquet", ".
 # What may lie beside the shards without being one: results, checkpoints, pictures and notes.
 OTHER_SUFFIXES = {".json", ".jsonl", ".partial", ".png", ".svg", ".pdf", ".md", ".log", ".yaml", ".yml", ".py", ".crc"}
 PEEKED = 2**16
+USUAL_SPLIT = re.compile(r"(?<![a-z])(train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval(uation)?)(?![a-z])", re.I)
 
 
 class Source:
@@ -151,14 +152,19 @@ def _may_be_shard(path: Path) -> bool:
 
 
 def _shards_in(folder: Path) -> list[Path]:
-    for inner in folder.iterdir():
-        is_shown = inner.is_dir() and not inner.name.startswith((".", "_"))
-        if is_shown and (suffixes := SHARD_SUFFIXES.intersection(map(_suffix, inner.rglob("*")))):
-            pattern = folder / "**" / f"*{min(suffixes)}"
+    """A folder with no data files of its own may have them in one folder within, or in a folder for each split."""
+    paths = sorted(filter(_may_be_shard, folder.iterdir()))
+    shown = (inner for inner in sorted(folder.iterdir()) if inner.is_dir() and not inner.name.startswith((".", "_")))
+    inners = {inner: found for inner in shown if (found := SHARD_SUFFIXES.intersection(map(_suffix, inner.rglob("*"))))}
+    if inners:
+        has_own = not SHARD_SUFFIXES.isdisjoint(map(_suffix, paths))
+        if has_own or not (len(inners) == 1 or all(USUAL_SPLIT.fullmatch(inner.name) for inner in inners)):
+            inner = next(iter(inners))
+            pattern = folder / "**" / f"*{min(inners[inner])}"
             raise InputError(
                 f"{folder} has data in its folder {inner.name}; name the shards with a glob, as in '{pattern}'"
             )
-    paths = sorted(filter(_may_be_shard, folder.iterdir()))
+        paths = [path for inner in inners for path in _shards_in(inner)]
     if len(kinds := {_suffix(path): path.name for path in paths}) > 1:
         raise InputError(
             f"{folder} holds several kinds of file ({listing(list(kinds.values()))}); name the shards with a glob"

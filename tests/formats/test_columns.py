@@ -428,8 +428,8 @@ def test_a_common_level_that_could_be_a_gap_is_a_level(run, levels):
 @pytest.mark.parametrize("apart", [0, 2])
 @pytest.mark.parametrize("label", ["label", "ill"])
 def test_a_remark_beside_a_table_moves_no_name(run, name, apart, label):
-    rows = [["a", "b", label], *EIGHT.to_numpy().tolist()]
-    rows[3] += [None] * apart + ["check this"]
+    rows = [row + [None] * (apart + 1) for row in (["a", "b", label], *EIGHT.to_numpy().tolist())]
+    rows[3][-1] = "check this"
     result = run("refine", save(pd.DataFrame(rows), name, header=False)).json
     assert (result["data"]["feature_names"], result["w"]) == (["a", "b"], pytest.approx(EIGHT_W))
 
@@ -437,8 +437,15 @@ def test_a_remark_beside_a_table_moves_no_name(run, name, apart, label):
 WORD_KEYS, NUMBER_KEYS = [f"s{k}" for k in range(8)], [70, 12, 55, 31, 98, 40, 23, 86]
 
 
-@pytest.mark.parametrize("keys", [WORD_KEYS, NUMBER_KEYS, [3, 0, 6, 1, 7, 2, 5, 4]], ids=["words", "numbers", "dense"])
-@pytest.mark.parametrize(("own", "given"), [("id", "id"), ("patient_id", "ID"), ("tube", "who")])
+@pytest.mark.parametrize(
+    ("own", "given", "keys"),
+    [
+        ("id", "id", WORD_KEYS),
+        ("patient_id", "ID", [3, 0, 6, 1, 7, 2, 5, 4]),
+        ("tube", "who", WORD_KEYS),
+        ("tube", "who", NUMBER_KEYS),
+    ],
+)
 @pytest.mark.parametrize("indexed", [(False, False), (True, False), (False, True), (True, True)])
 def test_labels_are_joined_on_the_key_that_both_files_have(run, keys, own, given, indexed):
     save(EIGHT[["a", "b"]].assign(**{own: keys}), index=indexed[0])

@@ -1,15 +1,16 @@
 """Labels in a file of their own, and pairing them with the rows."""
 
+from functools import partial
 from typing import IO
 
 import numpy as np
 
 from hyperrefine.errors import InputError
-from hyperrefine.formats.reading import GivenLabels, Request
+from hyperrefine.formats.reading import GivenLabels, Request, RowKeys
 from hyperrefine.formats.tables.cells import as_categories, as_number, is_number
 from hyperrefine.formats.tables.delimited import SEPARATORS, SPACES, find_separator, split_records
 from hyperrefine.formats.tables.held import HeldTable
-from hyperrefine.formats.tables.identifiers import counts_rows, is_named_identifier
+from hyperrefine.formats.tables.identifiers import FEWEST_ROWS, counts_rows, is_named_identifier, is_saved_index
 from hyperrefine.formats.tables.labelling import label_column
 from hyperrefine.formats.tables.layout import Record, trimmed
 from hyperrefine.formats.tables.names import LABEL_NAMES, may_name_row_number, names_id, names_index
@@ -71,54 +72,115 @@ def labels_in(table: Table, request: Request) -> GivenLabels:
     named = [j for j in columns if table.key(j).lower() in LABEL_NAMES]
     keys = [j for j in columns if j not in named and (j in table.index or is_named_identifier(table, j))]
     left = named or [j for j in columns if j not in keys] or columns[-1:]
+    if len(left) > 1 and not named:
+        left = [j for j in left if not _holds_distinct_words(table, j)] or left
     if len(left) > 1 and not keys and table.width == 2:
         left = [1]
     if len(left) != 1:
         raise InputError(
-            f"it has {table.width} columns, where there should be labels and at most a row key beside them"
+            f"it has {table.width} columns, and which holds the labels is unclear; name that one label, "
+            "or keep only it and a row key"
         )
     labels = label_column(table, left[0], request.model.classes if request.model else ())
     if labels.gaps.any():
         raise InputError(f"{table.place(int(labels.gaps.argmax()))} has no label")
-    if not (others := [j for j in (*keys, *columns) if j != left[0]]):
+    others = [j for j in columns if j != left[0]]
+    keys = [j for j in others if j in keys or _holds_distinct_words(table, j)] or others[:1]
+    if len(beside := [j for j in others if not is_saved_index(table, j)]) == 1 and beside[0] not in keys:
+        keys += beside * (len(set(_keys(table, beside[0]))) == table.count)
+    # A saved index comes last, since it may only count the lines of a file that was sorted or shuffled.
+    found = [RowKeys(_key_name(table, j), _keys(table, j)) for j in sorted(keys, key=partial(is_saved_index, table))]
+    if not found:
         return GivenLabels(labels.values, notes=labels.notes)
-    name = table.names[others[0]] if table.names else ""
-    is_unnamed = names_index(name) and not names_id(name)
-    return GivenLabels(labels.values, _keys(table, others[0]), "" if is_unnamed else name, labels.notes)
+    return GivenLabels(labels.values, found[0].values, found[0].name, labels.notes, tuple(found[1:]))
+
+
+def _key_name(table: Table, column: int) -> str:
+    return table.names[column] if table.names and not is_saved_index(table, column) else ""
+
+
+def _holds_distinct_words(table: Table, column: int) -> bool:
+    whole = table.column(column)
+    return whole.kind is Kind.TEXT and len(whole.levels) == table.count
 
 
 def paired(given: GivenLabels, table: Table) -> tuple[Indices, int] | None:
     """The position of each row's label, and the table's column of keys. None if they can only pair by position."""
     if given.keys is None:
         return None
-    same = table.matches(given.key_name)[:1]
-    columns = same or [j for j in range(table.width) if j in table.index or is_named_identifier(table, j)]
-    is_sure = bool(columns)
-    if not columns and (table.leading(0).kind is Kind.TEXT or table.names is None or counts_rows(table, 0)):
-        columns = [0]
-        is_sure = table.leading(0).kind is Kind.TEXT and not set(_keys(table, 0)).isdisjoint(given.keys)
-    is_default = not given.key_name and given.keys in (_counting(len(given.keys), start) for start in (0, 1))
+    choices = [RowKeys(given.key_name, given.keys), *given.other_keys]
+    for keys in choices:
+        if columns := table.matches(keys.name)[:1] or _columns_sharing_words(table, keys):
+            return _joined(keys, table, columns, is_sure=True, is_required=True)
+
+    identifiers = [j for j in range(table.width) if j in table.index or is_named_identifier(table, j)]
+    for keys in choices:
+        # A saved index is for a saved index, and a named key is for a named identifier.
+        columns = sorted(identifiers, key=lambda j: is_saved_index(table, j) == bool(keys.name))
+        if not _count_lines(keys):
+            numbers = {as_number(key) for key in keys.values if is_number(key)}
+            columns += [j for j in range(table.width) if j not in identifiers and _starts_among(table, j, numbers)]
+        elif not columns and (table.names is None or counts_rows(table, 0)):
+            columns = [0]
+        is_required = bool(identifiers) and keys is choices[-1] and not _only_count(keys)
+        if pairing := _joined(keys, table, columns, is_sure=bool(identifiers), is_required=is_required):
+            return pairing
+    return None
+
+
+def _columns_sharing_words(table: Table, keys: RowKeys) -> list[int]:
+    """The columns of text that hold some of these keys. Words do not agree by chance, as numbers may."""
+    words = {key for key in keys.values if key and not is_number(key)}
+    if 2 * len(words) <= len(keys.values):
+        return []
+    texts = (j for j in range(table.width) if table.leading(j).kind is Kind.TEXT)
+    return [j for j in texts if not words.isdisjoint(as_categories(table.leading(j)).levels)]
+
+
+def _starts_among(table: Table, column: int, numbers: set[float]) -> bool:
+    """A quick test, which spares most columns of a wide table from being compared whole."""
+    leading = table.leading(column)
+    if leading.kind is not Kind.NUMBERS:
+        return leading.kind is Kind.TEXT and column == 0  # such as ticket numbers, of which some have letters
+    first = leading.values[:FEWEST_ROWS].tolist()
+    return len(set(first)) == len(first) and all(value % 1 == 0 for value in first) and numbers.issuperset(first)
+
+
+def _joined(
+    keys: RowKeys, table: Table, columns: list[int], *, is_sure: bool, is_required: bool
+) -> tuple[Indices, int] | None:
+    """Join on the first of these columns whose cells are all among the keys.
+
+    With `is_sure`, the first column is known to name the rows. Any other must match the keys one for one.
+    """
     for column in columns:
-        keys = _keys(table, column)
-        if keys == given.keys and (is_sure or len(set(keys)) == len(keys)):
+        own, given = _keys(table, column), keys.values
+        is_one_for_one = len(set(own)) == len(own) == len(given)
+        names_rows = is_sure and (column == columns[0] or is_named_identifier(table, column))
+        if own == given and (names_rows or is_one_for_one):
             return np.arange(table.count), column
-        positions = {key: k for k, key in enumerate(given.keys)}
-        if not positions.keys() >= set(keys) and all(
-            map(str.isdecimal, keys + given.keys)
-        ):  # one may have lost its zeros
-            keys, positions = [str(as_number(k)) for k in keys], {str(as_number(k)): n for k, n in positions.items()}
-        # Keys that may belong to another column must match one for one.
-        is_meant = bool(same) or (is_sure and (not is_default or len(keys) != len(given.keys)))
-        is_meant |= len(set(keys)) == len(keys) == len(given.keys)
-        if is_meant and positions.keys() >= set(keys):
-            if len(positions) < len(given.keys):
-                twice = next(key for k, key in enumerate(given.keys) if positions.get(key, k) != k)
+        if not set(given) >= set(own) and all(map(str.isdecimal, own + given)):  # one may have lost its zeros
+            own, given = ([str(as_number(key)) for key in side] for side in (own, given))
+        positions = {key: k for k, key in enumerate(given)}
+        is_meant = is_one_for_one or (names_rows and (not _only_count(keys) or len(own) != len(given)))
+        if is_meant and positions.keys() >= set(own):
+            if len(positions) < len(given):
+                twice = next(key for k, key in enumerate(given) if positions[key] != k)
                 raise InputError(f"the file of labels has the row key {twice!r} more than once")
-            return np.array([positions[key] for key in keys]), column
-    if is_sure and not is_default:
-        absent = listing(sorted(set(_keys(table, columns[0])) - set(given.keys)))
+            return np.array([positions[key] for key in own]), column
+    if is_required:
+        absent = listing(sorted(set(_keys(table, columns[0])) - set(keys.values)))
         raise InputError(f"the file of labels has no row for these keys of {table.title(columns[0])}: {absent}")
     return None
+
+
+def _only_count(keys: RowKeys) -> bool:
+    """Whether the keys are the unnamed line numbers that pandas and R write by default."""
+    return not keys.name and _count_lines(keys)
+
+
+def _count_lines(keys: RowKeys) -> bool:
+    return keys.values in (_counting(len(keys.values), start) for start in (0, 1))
 
 
 def _keys(table: Table, column: int) -> list[str]:
