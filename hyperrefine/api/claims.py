@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from hyperrefine.api.alignment import fitted, hyperplane_alone
-from hyperrefine.api.provenance import lacks_weights, match, record_of
+from hyperrefine.api.provenance import labels_of, lacks_weights, match, record_of
 from hyperrefine.api.solve import refine
 from hyperrefine.errors import InputError
 from hyperrefine.margins import margin_of
-from hyperrefine.margins.report import Report, angle
+from hyperrefine.margins.report import Report
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import DEFAULT_TOL, Result, Status
 
@@ -28,16 +28,16 @@ def judge(problem: Problem, claimed: Result, expect: str, tol: float, *, exact: 
 
     support, optimum = claimed.support, None
     if support is None:
-        start = None if claimed.w is None else (claimed.w, claimed.b or 0.0)
+        start = None if claimed.w is None else hyperplane_alone(claimed)
         best = refine(problem, init=start, tol=min(tol, DEFAULT_TOL), **formulation._asdict())
         support, optimum = best.support, best.w if best.status is Status.OPTIMAL else None
     report = margin_of(formulation).judge(problem, claimed, support, tol, exact=exact)
-    if claimed.b and not formulation.intercept:
+    if np.any(claimed.b) and not formulation.intercept:
         report = replace(report, optimal=False)
-        faults.append(f"b is {claimed.b!r}, but the problem has no intercept")
+        faults.append(f"b is {np.asarray(claimed.b).tolist()!r}, but the problem has no intercept")
     met = (report.separates, report.optimal, report.not_separable, report.optimal or report.not_separable)
     found = (*report.faults, *faults)
-    degrees = angle(problem, claimed.w, optimum)
+    degrees = margin_of(formulation).angle(problem, claimed.w, optimum)
     return replace(
         report,
         holds=met[EXPECTATIONS.index(expect)] and not found,
@@ -59,7 +59,7 @@ def still_holds(problem: Problem, earlier: Result, tol: float) -> bool:
 
 def _applicable(problem: Problem, earlier: Result) -> Result:
     """Of a result for other data or another formulation, only the hyperplane applies."""
-    claimed = fitted(match(earlier, record_of(problem), problem.labels).claims, problem)
+    claimed = fitted(match(earlier, record_of(problem), labels_of(problem)).claims, problem)
     return claimed if claimed.formulation == problem.formulation else hyperplane_alone(claimed)
 
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hyperrefine.api.provenance import labels_of
+from hyperrefine.model.labels import Label
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Support
 from hyperrefine.numerics.arithmetic import Floats, Indices
@@ -18,30 +20,38 @@ HEAVIEST = 5
 SAMPLED_POINTS = 2**16
 
 
-def heaviest_rows(problem: Problem, witness: Support) -> list[list[tuple[int, float]]]:
-    """For the negative and then the positive class, the witness's heaviest row numbers with their weights."""
-    order = np.argsort(-witness.multipliers, kind="stable")
-    y = problem.y[problem.locate(witness.rows)[0]]
-    chosen = [order[y[order] == side][:HEAVIEST] for side in (-1, 1)]
-    return [list(zip(witness.rows[some].tolist(), witness.multipliers[some].tolist(), strict=True)) for some in chosen]
+def heaviest_rows(problem: Problem, witness: Support) -> list[tuple[Label | None, list[tuple[int, float]]]]:
+    """For each class in the witness, its label and its heaviest row numbers with their weights.
+
+    Of many classes, only the heaviest few are given.
+    """
+    rows, positions = np.unique(witness.rows, return_inverse=True)
+    weights, classes = np.bincount(positions, witness.multipliers), _classes(problem.y[problem.locate(rows)[0]])
+    order, labels = np.argsort(-weights, kind="stable"), labels_of(problem)
+    heaviest = np.sort(np.argsort(-np.bincount(classes, weights), kind="stable")[:HEAVIEST])
+    chosen = [(labels[k], order[classes[order] == k][:HEAVIEST]) for k in heaviest]
+    return [(label, list(zip(rows[some].tolist(), weights[some].tolist(), strict=True))) for label, some in chosen]
 
 
 def conflicting_rows(problem: Problem, witness: Support | None = None) -> list[tuple[int, int]]:
-    """For each point that both classes contain, the row numbers of its first copy in each.
+    """For each point that two classes contain, the row numbers of its first copy in each.
 
     In stored data, only the points of the `witness` and a sample of the others are looked for.
     """
     rows = problem.rows
     if problem.y.min() == problem.y.max():
         return []
+    count = len(labels_of(problem))
     if isinstance(rows, StoredRows):
         known = np.arange(0) if witness is None else _hashes(DenseRows(rows.take(problem.locate(witness.rows)[0])))
         thin = partial(_thinned, known, SAMPLED_POINTS)
-        first = rows.reduce(partial(_visit, thin), partial(_merge, thin), problem.y)
+        first = rows.reduce(partial(_visit, thin, count), partial(_merge, thin), problem.y)
     else:
-        first = _by_class(partial(_thinned, np.arange(0), len(problem.y)), _hashes(rows), 0, problem.y)
-    _, *shared = np.intersect1d(first[0].keys, first[1].keys, assume_unique=True, return_indices=True)
-    ones, others = (copies.indices[positions] for copies, positions in zip(first, shared, strict=True))
+        first = _by_class(partial(_thinned, np.arange(0), len(problem.y)), count, _hashes(rows), 0, problem.y)
+    keys, indices = map(np.concatenate, zip(*first, strict=True))
+    order = keys.argsort(kind="stable")
+    is_shared = keys[order[:-1]] == keys[order[1:]]
+    ones, others = indices[order[:-1][is_shared]], indices[order[1:][is_shared]]
     equal = abs(rows.take(ones) - rows.take(others)).sum(axis=1) == 0
     pairs = np.sort(problem.row_numbers(np.column_stack([ones, others])[equal]), axis=1)
     return sorted(map(tuple, pairs.tolist()))
@@ -55,19 +65,25 @@ class _Copies(NamedTuple):
 
 
 def _thinned(known: Indices, most: int, keys: Indices, indices: Indices) -> _Copies:
-    """The first copy of each point that is known or has one of the least hashes. Both classes sample alike that way."""
+    """The first copy of each point that is known or has one of the least hashes. All classes sample alike that way."""
     keys, positions = np.unique(keys, return_index=True)
     is_kept = np.arange(len(keys)) < most
     is_kept[most:] = np.isin(keys[most:], known)
     return _Copies(keys[is_kept], indices[positions[is_kept]])
 
 
-def _visit(thin: Callable[..., _Copies], rows: Rows, first: int, y: Floats) -> list[_Copies]:
-    return _by_class(thin, rows.reduce(_hashes, np.append), first, y)
+def _visit(thin: Callable[..., _Copies], count: int, rows: Rows, first: int, y: Floats) -> list[_Copies]:
+    return _by_class(thin, count, rows.reduce(_hashes, np.append), first, y)
 
 
-def _by_class(thin: Callable[..., _Copies], keys: Indices, first: int, y: Floats) -> list[_Copies]:
-    return [thin(keys[y == side], first + np.flatnonzero(y == side)) for side in (-1, 1)]
+def _by_class(thin: Callable[..., _Copies], count: int, keys: Indices, first: int, y: Floats) -> list[_Copies]:
+    classes = _classes(y)
+    return [thin(keys[classes == k], first + np.flatnonzero(classes == k)) for k in range(count)]
+
+
+def _classes(y: Floats) -> Indices:
+    """The position of each row's class. The negative class of two, whose y is −1, comes first."""
+    return np.maximum(np.asarray(y), 0).astype(np.intp)
 
 
 def _merge(thin: Callable[..., _Copies], one: list[_Copies], other: list[_Copies]) -> list[_Copies]:

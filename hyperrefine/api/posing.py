@@ -9,6 +9,7 @@ from hyperrefine.api.frames import prepared
 from hyperrefine.errors import InputError
 from hyperrefine.model.features import Features
 from hyperrefine.model.formulation import Formulation
+from hyperrefine.model.joint import JointProblem
 from hyperrefine.model.labels import Label
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Result
@@ -30,9 +31,12 @@ def as_problem(
     if isinstance(X, Problem):
         if y is not None or classes is not None or sample_weight is not None or missing or categorical:
             raise InputError("a Problem already has its features, labels, classes and sample weights")
+        if isinstance(X, JointProblem) != formulation.joint:
+            raise InputError("joint=True goes with a JointProblem, and a Problem of two classes goes without it")
         return X.posed(formulation)
     if y is None:
         raise InputError("the labels y are missing")
     data = prepared(X, y, classes, sample_weight, missing=missing, categorical=categorical, model=model)
-    problem = Problem.from_arrays(data.X, y, classes, data.sample_weight, intercept=formulation.intercept)
+    kind = JointProblem if formulation.joint else Problem
+    problem = kind.from_arrays(data.X, y, classes, data.sample_weight, intercept=formulation.intercept)
     return data.described(problem).posed(formulation)

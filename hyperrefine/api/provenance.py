@@ -10,10 +10,10 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from hyperrefine.api.alignment import hyperplane_alone, widened, with_classes, with_columns
+from hyperrefine.api.alignment import Named, hyperplane_alone, widened, with_classes, with_columns
 from hyperrefine.errors import InputError
 from hyperrefine.formats.source import Source
-from hyperrefine.model.labels import Labels
+from hyperrefine.model.joint import JointProblem
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Result
 
@@ -66,15 +66,20 @@ def record_of(problem: Problem) -> dict[str, Any]:
     return {key: value for key, value in stated.items() if value} | {"weighted": problem.weights is not None}
 
 
+def labels_of(problem: Problem) -> Named:
+    """A problem's classes, as `match` takes them."""
+    return problem.classes if isinstance(problem, JointProblem) else problem.labels
+
+
 def match(
-    earlier: Result, now: Record, labels: Labels | None, origin: Origin | None = None, *, is_reread: bool = False
+    earlier: Result, now: Record, labels: Named | None, origin: Origin | None = None, *, is_reread: bool = False
 ) -> Matched:
     """Fit a result to the data that the record `now` describes.
 
-    `labels` are the two classes at hand, or None for a model of several classes. `origin` is None for arrays.
+    `labels` are the classes at hand, or None for the output of `pairs`. `origin` is None for arrays.
     `is_reread` says that the file was read with other options than the result records, which makes other data of it.
     """
-    then = {**earlier.data, "labels": earlier.labels}
+    then = {**earlier.data, "labels": earlier.classes or earlier.labels}
     differing = _differences(then, {**now, "labels": labels} if labels else now)
     if origin is None or "fingerprint" not in then or (is_reread and origin is not Origin.OTHER):
         is_own = not differing
@@ -87,7 +92,7 @@ def match(
     elif is_own:
         faults += [f"the stated {key} is not the data's" for key in ("shape", "feature_names") if key in differing]
         if "labels" in differing:
-            faults.append(f"the result is for the classes {tuple(earlier.labels or ())}, not {tuple(labels or ())}")
+            faults.append(f"the result is for the classes {tuple(then['labels'] or ())}, not {tuple(labels or ())}")
     width = now["shape"][1]
     if "index_base" in now and "index_base" in then:
         earlier = widened(earlier, width)

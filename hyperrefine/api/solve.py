@@ -41,16 +41,22 @@ def feasible(
     categorical: Sequence[Any] | None = None,
     intercept: bool = True,
     standardize: bool = False,
+    joint: bool = False,
     solver: str = "native",
     time_limit: float | None = None,
     callback: Callback | None = None,
     n_jobs: int | None = None,
 ) -> Result:
-    """Any hyperplane that separates the classes, or a point in both convex hulls as proof that none does."""
+    """Any hyperplane that separates the classes, or a point in both convex hulls as proof that none does.
+
+    With `joint`, any weights for each class under which every row scores highest in its own.
+    """
     _choose("solver", solver, ("native", "clarabel"))
+    if joint and solver != "native":
+        raise OptionError("only the native solver takes", flag="--joint", keyword="joint=True")
     about = {"command": "feasible", "name": solver}
     settings = make_settings(Status.SEPARATING, DEFAULT_TOL, time_limit, callback, about)
-    formulation = Formulation(None, None, intercept, standardize)
+    formulation = Formulation(None, None, intercept, standardize, joint=joint)
     problem = as_problem(X, y, classes, sample_weight, formulation, missing=missing, categorical=categorical)
     if solver == "native":
         return margin_of(problem.formulation).solve(problem, Result(), settings)
@@ -74,6 +80,7 @@ def refine(
     categorical: Sequence[Any] | None = None,
     intercept: bool = True,
     standardize: bool = False,
+    joint: bool = False,
     method: str = "block",
     solver: str = "native",
     tol: float = DEFAULT_TOL,
@@ -84,7 +91,8 @@ def refine(
     """The maximum-margin hyperplane, or proof that no hyperplane separates. With `C`, the soft margin.
 
     `init` is an earlier result, a mapping with "w" and "b", or a pair (w, b), at any scale. `callback`
-    receives a `Progress` at each iteration and may return True to stop there.
+    receives a `Progress` at each iteration and may return True to stop there. With `joint`, all the `classes` are
+    solved as one problem, and the result has a row of `w` and an entry of `b` for each.
     """
     _choose("method", method, ("block", "paper"))
     _choose("solver", solver, ("native", "osqp", "clarabel"))
@@ -93,7 +101,7 @@ def refine(
         raise OptionError(cause, flag="--method paper", keyword="method='paper'")
     about = {"command": "refine", "method": method, "name": solver}
     settings = make_settings(Status.OPTIMAL, tol, time_limit, callback, about)
-    formulation = Formulation(C, class_weight, intercept, standardize, loss)
+    formulation = Formulation(C, class_weight, intercept, standardize, loss, joint)
     problem = as_problem(X, y, classes, sample_weight, formulation, missing=missing, categorical=categorical)
     start = Result() if init is None else fitted(as_result(init, intercept=intercept), problem)
     margin = margin_of(problem.formulation)

@@ -41,6 +41,7 @@ def verify(
     missing: str | None = None,
     intercept: bool | None = None,
     standardize: bool | None = None,
+    joint: bool | None = None,
     expect: str | None = None,
     tol: float = DEFAULT_TOL,
     exact: bool = False,
@@ -50,13 +51,15 @@ def verify(
 
     The problem is the one that the result solves, except where the keywords say otherwise. Without multipliers it
     solves the problem to find its own bound. `exact` computes both bounds in exact arithmetic on the stored floats.
-    A frame is coded as the result records, and `missing` replaces its rule for gaps.
+    A frame is coded as the result records, and `missing` replaces its rule for gaps. A `w` with a row for each
+    class, such as a softmax layer's, is judged by the `joint` margin.
     `n_jobs` is the most threads to use.
     """
     check_tol(tol)
 
     def posed(model: Result) -> Problem:
-        wanted = recognise(label_values(y), model.labels) if classes is None and y is not None else classes
+        named: Sequence[Label | None] | None = model.classes or model.labels
+        wanted = recognise(label_values(y), named) if classes is None and y is not None else classes
         formulation = model.formulation.changed(C, class_weight, intercept, standardize, loss)
         return as_problem(X, y, wanted, sample_weight, formulation, missing=missing, model=model)
 
@@ -71,7 +74,9 @@ def verify(
     )
     if (expect := expect.replace("_", "-")) not in EXPECTATIONS:
         raise InputError(f"the expectation must be one of {', '.join(EXPECTATIONS)}; got {expect!r}")
-    formulation = claimed.formulation.changed(C, class_weight, intercept, standardize, loss)
+    formulation = claimed.formulation.changed(C, class_weight, intercept, standardize, loss, joint)
+    if formulation.joint != claimed.formulation.joint:
+        raise InputError("the joint margin judges a w with a row for each class, and no other margin does")
     margin_of(formulation).check_expectation(expect)
     if isinstance(claimed, Pairs):
         if y is None or classes is not None:

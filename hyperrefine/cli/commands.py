@@ -108,7 +108,7 @@ def refine(
         "solve-direct data.csv --solver osqp --raw", "solve-direct data.csv -C 1 --solver pegasos --seed 3"
     )
 )
-@with_shared_options("memory", "scheduler")
+@with_shared_options("joint", "memory", "scheduler")
 def solve_direct(
     data: Data,
     shared: Shared,
@@ -214,7 +214,7 @@ def tune(
 
 
 @app.command(epilog=_examples("pairs mnist.npz --split train -o pairs.json", "pairs data.csv --one-vs-rest -C 1"))
-@with_shared_options()
+@with_shared_options("joint")
 def pairs(
     data: Data,
     shared: Shared,

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from hyperrefine.api.provenance import CHANGED, Matched, Origin, has_same_labels, match, origin_of
+from hyperrefine.api.provenance import CHANGED, Matched, Origin, has_same_labels, labels_of, match, origin_of
 from hyperrefine.cli.options import Shared
 from hyperrefine.cli.progress import counting
 from hyperrefine.errors import InputError
@@ -36,7 +36,7 @@ class Opened(NamedTuple):
     remarks: tuple[str, ...]
 
     def match(self, earlier: Result, problem: Problem) -> Matched:
-        return match(earlier, self.dataset.record, problem.labels, self.origin, is_reread=self.is_reread)
+        return match(earlier, self.dataset.record, labels_of(problem), self.origin, is_reread=self.is_reread)
 
     def match_each(self, model: Pairs) -> list[Matched]:
         results = (replace(result, data=model.data) for result in model.pairs)
@@ -100,7 +100,7 @@ def opening(
         if not isinstance(recorded := record.get("options", {}), dict):
             raise InputError("the result's data.options must be an object")
         origin = origin_of(source, record)
-        posed, reused, withheld = Formulation(), {}, {}
+        posed, reused, withheld = Formulation(joint=earlier is not None and earlier.formulation.joint), {}, {}
         if origin is not Origin.OTHER:
             _check_shards(source, record)
             withheld = _withheld(shared.reading, record, origin, predicting=predicting)
@@ -118,7 +118,9 @@ def opening(
         is_reread = any(dataset.description["options"][key] != recorded.get(key) for key in shared.reading.given())
         remarks = (f"Reusing {as_flags(reused)} from the result.",) if reused else ()
         if earlier is not None and not predicting and posed is not earlier.formulation:
-            left = {key: value for key, value in earlier.formulation.given().items() if key not in shared.posing}
+            left = {
+                key: value for key, value in earlier.formulation.given().items() if key not in (*shared.posing, "joint")
+            }
             note = f"The result is for another file, so its {as_flags(left)} is not reused."
             dataset = dataset._replace(notes=dataset.notes + (note,) * bool(left))
         if withheld and origin is Origin.CHANGED:

@@ -22,6 +22,7 @@ _SEPARATIONS = {
     "overlap": "the classes overlap, so a logistic regression has a finite estimate",
     "undecided": "neither a separation nor an overlap is proved",
 }
+_JOINT_OVERLAP = "no weights let every row score highest in its own class"
 
 
 def say(*lines: str) -> None:
@@ -32,10 +33,12 @@ def say(*lines: str) -> None:
 def summary(result: Result, problem: Problem, seconds: float) -> list[str]:
     effort = f"{_count(result.iterations, 'iteration')}, {seconds:.3f} s"
     if result.status is Status.NOT_SEPARABLE and result.support:
+        cause = _JOINT_OVERLAP if result.formulation.joint else _OVERLAP[result.formulation.intercept]
         return [
-            f"not_separable: {_OVERLAP[result.formulation.intercept]} ({effort}).",
+            f"not_separable: {cause} ({effort}).",
             *_overlap(problem, result.support, result.formulation.intercept),
-            "To learn whether some rows are still predicted perfectly, and by which columns, run diagnose.",
+            *["To learn whether some rows are still predicted perfectly, and by which columns, run diagnose."]
+            * (not result.formulation.joint),
             "For a soft margin, which allows overlap, give refine -C 1, or let tune choose C.",
         ]
     if result.status is None:
@@ -46,6 +49,9 @@ def summary(result: Result, problem: Problem, seconds: float) -> list[str]:
         lines = [f"undecided: stopped with neither a separator nor a proof of overlap ({effort})."]
     elif result.status is Status.OPTIMAL and result.support:
         supports = _count(len(result.support.rows), "support vector")
+        if result.formulation.joint:
+            rows = _count(len(set(result.support.rows.tolist())), "support vector")
+            supports = f"{rows} with {_count(len(result.support.rows), 'multiplier')}"
         if result.at_bound is not None:
             supports += f": {int((~result.at_bound).sum()):,} free, {int(result.at_bound.sum()):,} at their bound"
         objective = "" if result.objective is None else f"objective {result.objective:.12g}, "
@@ -133,8 +139,8 @@ def _bounds(figures: Result | Report) -> str:
 
 
 def _overlap(problem: Problem, witness: Support, intercept: bool) -> list[str]:
-    lines, what = [], "shared point" if intercept else "proof"
-    for label, weights in zip(problem.labels, heaviest_rows(problem, witness), strict=True):
+    lines, what = [], "shared point" if intercept and not problem.formulation.joint else "proof"
+    for label, weights in heaviest_rows(problem, witness):
         rows = ", ".join(f"{row} ({weight:.2g})" for row, weight in weights)
         if rows:
             lines.append(f"Rows of class {label!r} that weigh most in the {what}, counting from 0: {rows}.")

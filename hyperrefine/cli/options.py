@@ -63,6 +63,7 @@ _SHARED = {
     "standardize": _problem(
         bool, None, "Measure each feature in standard deviations.", "--standardize/--no-standardize"
     ),
+    "joint": _problem(bool, None, "Solve all the classes as one problem, with weights for each.", "--joint"),
     **READING_OPTIONS,
     "memory": _scale(str, "SIZE", "The budget for the data, as in 4GB; 1 GiB. Larger files are scanned in place."),
     "scheduler": _scale(str, "ADDRESS", "Scan the data on this Dask cluster; local starts one here."),

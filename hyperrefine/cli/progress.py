@@ -105,9 +105,9 @@ def _tracing(path: Path, start: Result | None, margin: Margin) -> Iterator[Liste
         if progress.iteration == last:  # a long iteration reports more than once
             return
         line, last = {name: getattr(progress, name) for name in (*TRACED, *margin.bounds)}, progress.iteration
-        if progress.w is not None and len(progress.w) == 2:  # for `plot`
+        if progress.w is not None and progress.w.shape == (2,):  # for `plot`
             line |= {"w": progress.w.tolist(), "b": progress.b}
-        if not started and start is not None and start.w is not None and len(start.w) == 2:
+        if not started and start is not None and start.w is not None and start.w.shape == (2,):
             line["start"] = {"w": start.w.tolist(), "b": start.b}
         write(json.dumps(line) + "\n")
 

@@ -211,6 +211,10 @@ class Units:
         size = 1.0 if problem.scale is not None else problem.rows.magnitude
         return cls(problem, 1.0 if not size or abs(math.log2(size)) < 100 else power_of_two(size))
 
+    def features(self, is_chosen: Mask) -> Indices:
+        """The user's columns that these penalised columns of the constraints stand for."""
+        return np.arange(self._width)[self.columns][is_chosen]
+
     def plane(self, w: Floats, b: float) -> Floats:
         w = w[self.columns]
         b += 0.0 if self.centre is None else float(w @ self.centre)

@@ -20,7 +20,7 @@ class Progress(NamedTuple):
     alpha: float | None  # None where there was no hyperplane to rotate
     seconds: float
     w: Floats | None
-    b: float | None
+    b: Any  # a float, an array for the joint margin, or None
     objective: float | None = None  # these two for a soft margin, which has no upper bound and no alpha
     dual_objective: float | None = None
 
@@ -49,5 +49,5 @@ def describe(problem: Problem, settings: Settings) -> dict[str, Any]:
         data["feature_names"] = problem.feature_names
     if problem.weights is not None:
         data["weighted"] = True
-    posed = {"labels": problem.labels, "formulation": problem.formulation, "scale": problem.scale, "data": data}
+    posed = {**problem.naming, "formulation": problem.formulation, "scale": problem.scale, "data": data}
     return posed | {"tol": settings.tol, "solver": settings.about, "notes": settings.notes}

@@ -1,5 +1,6 @@
 """From a data file to checked rows and labels, with a record of how they were read."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,7 +20,8 @@ from hyperrefine.formats.source import Source
 from hyperrefine.formats.tables.table import Table
 from hyperrefine.formats.text import check_encoding
 from hyperrefine.model.features import as_rows
-from hyperrefine.model.labels import Labels, all_classes, as_labels, labels_for, listing, recognise
+from hyperrefine.model.joint import JointProblem
+from hyperrefine.model.labels import Label, all_classes, as_labels, labels_for, listing, recognise
 from hyperrefine.model.problem import Problem, as_weights
 from hyperrefine.model.stored_labels import checked_labels, label_values
 from hyperrefine.numerics.arithmetic import Floats, Mask
@@ -70,19 +72,24 @@ class Dataset(NamedTuple):
             stamp.check()
         _ = self.record  # hashing an NPZ file also tests its checksums
 
-    def problem(self, earlier: Labels | None = None, *, intercept: bool = True) -> Problem:
+    def problem(
+        self, earlier: Sequence[Label | None] | None = None, *, intercept: bool = True, joint: bool = False
+    ) -> Problem:
         """Without the option `classes`, an `earlier` result's are used if the data has them."""
         assert self.labels is not None
         with self.source.naming():
             classes = self.options.classes or recognise(self._levels, earlier)
-            problem = Problem.from_arrays(self.rows, self.labels, classes, self.row_weights, intercept=intercept)
+            kind = JointProblem if joint else Problem
+            problem = kind.from_arrays(self.rows, self.labels, classes, self.row_weights, intercept=intercept)
         weights = problem.weights if self.description.get("weighted") else None
         return replace(problem, feature_names=self.description["feature_names"], weights=weights)
 
     def summary(self, problem: Problem | None = None) -> str:
         total, width = self.rows.shape
         used = total if problem is None else len(problem.y)
-        if problem is not None:
+        if isinstance(problem, JointProblem):
+            classes = f"classes {listing(list(map(repr, problem.classes)))}"
+        elif problem is not None:
             positives = (used + int(problem.y.sum())) // 2
             sides = zip(("negative", "positive"), problem.labels, (used - positives, positives), strict=True)
             classes = ", ".join(

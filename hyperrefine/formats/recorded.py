@@ -15,7 +15,7 @@ def model_of(earlier: Result | Pairs | None) -> Model | None:
     if earlier is None:
         return None
     results = earlier.pairs if isinstance(earlier, Pairs) else (earlier,)
-    width = next((len(result.w) for result in results if result.w is not None), 1)
+    width = next((result.w.shape[-1] for result in results if result.w is not None), 1)
     record = earlier.data
 
     def stated(key: str, kind: type) -> Any:
@@ -24,7 +24,7 @@ def model_of(earlier: Result | Pairs | None) -> Model | None:
     return Model(
         width,
         Coding.recorded_in(record),
-        earlier.classes if isinstance(earlier, Pairs) else earlier.labels or (),
+        earlier.classes if isinstance(earlier, Pairs) else earlier.classes or earlier.labels or (),
         ReadOptions().completed_by(stated("options", dict) or {}),
         # Release 0.1.0 has the label column only in found_in.
         stated("label_column", str) or (stated("found_in", str) or "").partition("labels in column ")[2] or None,

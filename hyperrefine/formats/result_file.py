@@ -18,8 +18,8 @@ from hyperrefine.margins import margin_of
 from hyperrefine.model.diagnosis import Diagnosis
 from hyperrefine.model.features import MOST_FEATURES
 from hyperrefine.model.formulation import Formulation
-from hyperrefine.model.labels import Labels
-from hyperrefine.model.result import Pairs, Result, Status, Support
+from hyperrefine.model.labels import Label, Labels, plain_label
+from hyperrefine.model.result import JointSupport, Pairs, Result, Status, Support
 from hyperrefine.numerics.arithmetic import Floats, Mask
 
 FORMAT = "hyperrefine/1"
@@ -60,16 +60,22 @@ def as_document(result: Result) -> dict[str, Any]:
     """The fields of a soft margin, and of any problem but the plain one, are there only where they apply."""
     document: dict[str, Any] = {"format": FORMAT, "status": result.status}
     if result.w is not None:
-        document |= {"w": _written(result.w, 0.0), "b": result.b}
+        w = [_written(row, 0.0) for row in result.w] if result.formulation.joint else _written(result.w, 0.0)
+        document |= {"w": w, "b": np.asarray(result.b).tolist()}
     document |= result.formulation.given()
     document |= {name: getattr(result, name) for name in (*margin_of(result.formulation).figures, "tol")}
     if result.scale is not None:
         document["scale"] = _written(result.scale, 1.0)
     support = result.support and {name: part.tolist() for name, part in result.support._asdict().items()}
+    if support and isinstance(result.support, JointSupport):
+        support["rivals"] = result.support.rivals.tolist()
     if support and result.at_bound is not None:
         support["at_bound"] = result.at_bound.tolist()
+    if result.formulation.joint:
+        document["classes"] = result.classes
+    else:
+        document["labels"] = result.labels and result.labels._asdict()
     return document | {
-        "labels": result.labels and result.labels._asdict(),
         "support": support,
         "iterations": result.iterations,
         "solver": dict(result.solver),
@@ -143,7 +149,7 @@ def as_model(model: Hyperplane | Pairs, *, intercept: bool = True) -> Result | P
     results, classes, data = model["pairs"], model.get("classes"), model.get("data") or {}
     if not (isinstance(results, list) and isinstance(classes, list) and isinstance(data, Mapping)):
         raise InputError('"pairs" must be a list of results, beside a list of "classes"')
-    if not all(isinstance(label, int | float | str) for label in classes) or not 2 <= len(classes) == len(set(classes)):
+    if not _are_classes(classes):
         raise InputError('"classes" must be two or more different labels')
     return Pairs(
         tuple(map(_from_document, results)), tuple(classes), bool(model.get("one_vs_rest")), data, _formulation(model)
@@ -159,7 +165,8 @@ def as_result(hyperplane: Hyperplane | Pairs, *, intercept: bool = True) -> Resu
         document = vars(hyperplane) | {
             "labels": hyperplane.labels and Labels(*hyperplane.labels)._asdict(),
             "support": hyperplane.support
-            and Support(*hyperplane.support)._asdict() | {"at_bound": hyperplane.at_bound},
+            and Support(*hyperplane.support)._asdict()
+            | {"at_bound": hyperplane.at_bound, "rivals": getattr(hyperplane.support, "rivals", None)},
             **hyperplane.formulation._asdict(),
         }
         return _from_document(document, intercept)
@@ -176,7 +183,8 @@ def _from_document(document: object, intercept: bool = True) -> Result:
         raise InputError('a hyperplane must be a result, or have the form {"w": [...], "b": ...}')
     _check_format(document)
     if "w" not in document and (known := [name for name in ("coef_", "coef") if name in document]):
-        document = {"w": document[known[0]], "b": document.get(known[0].replace("coef", "intercept"))}
+        names = {"w": "coef", "b": "intercept", "classes": "classes"}
+        document = {ours: document.get(known[0].replace("coef", theirs)) for ours, theirs in names.items()}
 
     def field(name: str, parse: Callable[[Any], T], form: str) -> T | None:
         if (value := document.get(name)) is None:
@@ -187,10 +195,18 @@ def _from_document(document: object, intercept: bool = True) -> Result:
             raise InputError(f'"{name}" must be {form}') from None
 
     status = field("status", Status, f"one of {', '.join(Status)}")
-    w, b = field("w", _vector, "one row of finite numbers"), field("b", _number, "one finite number")
-    formulation = _formulation(document)
+    formulation, classes = _formulation(document), None
+    b: Any
+    if joint := formulation.joint or _has_rows(document.get("w"), document.get("b")):
+        w = field("w", _matrix, "one row of finite numbers, or a row for each class, all of one length")
+        b = field("b", _vector, "a finite number for each class")
+        formulation, classes = formulation._replace(joint=True), field("classes", _classes, "two or more labels")
+        if w is not None and any(other is not None and len(other) != len(w) for other in (b, classes)):
+            raise InputError(f'"w" has {len(w):,} rows, so "b" and any "classes" must have an entry for each')
+    else:
+        w, b = field("w", _vector, "one row of finite numbers"), field("b", _number, "one finite number")
     if w is not None and b is None and not (intercept and formulation.intercept):
-        b = 0.0
+        b = np.zeros(len(w)) if joint else 0.0
     if (w is None) != (b is None) or (w is None and status not in (Status.NOT_SEPARABLE, Status.UNDECIDED)):
         raise InputError(f'the hyperplane has no "{"w" if w is None else "b"}"')
     figures: dict[str, Any] = {name: field(name, _number, "a finite number") for name in FIGURES}
@@ -202,7 +218,10 @@ def _from_document(document: object, intercept: bool = True) -> Result:
         w=w,
         b=b,
         labels=field("labels", _labels, 'an object with a "negative" and a "positive" label'),
-        support=field("support", _support, 'whole-number "rows" with as many finite "multipliers"'),
+        classes=classes,
+        support=field("support", _joint_support, 'whole-number "rows" and "rivals" with as many finite "multipliers"')
+        if joint
+        else field("support", _support, 'whole-number "rows" with as many finite "multipliers"'),
         iterations=field("iterations", int, "a whole number") or 0,
         solver=field("solver", _mapping, "an object") or {},
         notes=field("notes", lambda notes: tuple(map(str, notes)), "a list") or (),
@@ -229,6 +248,33 @@ def _vector(value: ArrayLike | Mapping[str, Any]) -> Floats:
     return vector
 
 
+def _has_rows(w: Any, b: Any) -> bool:
+    """Whether w has a row for each of several classes. A single column is a vector, unless b has as many entries."""
+    try:
+        shape = np.shape(w[0]) if isinstance(w, list | tuple) else np.shape(w)[1:]
+        return len(shape) == 1 and np.shape(w)[0] > 1 and (shape[0] > 1 or np.size(b) > 1)
+    except (ValueError, IndexError):
+        return False
+
+
+def _matrix(value: Any) -> Floats:
+    rows = np.array([_vector(row) for row in (value.toarray() if hasattr(value, "toarray") else value)])
+    if len(rows) < 2:
+        raise ValueError
+    return rows
+
+
+def _are_classes(labels: list[Any]) -> bool:
+    return all(isinstance(label, int | float | str) for label in labels) and 2 <= len(labels) == len(set(labels))
+
+
+def _classes(value: Any) -> tuple[Label, ...]:
+    labels = [plain_label(label) if isinstance(label, np.generic) else label for label in value]
+    if isinstance(value, str | Mapping) or not _are_classes(labels):
+        raise ValueError
+    return tuple(labels)
+
+
 def _expanded(written: Mapping[str, Any]) -> Floats:
     """The vector for the sparse form that `_written` gives."""
     size, indices, values = written["size"], _vector(written["indices"]), _vector(written["values"])
@@ -247,7 +293,7 @@ def _number(value: ArrayLike) -> float:
 
 
 def _formulation(document: Mapping[str, Any]) -> Formulation:
-    for name in ("intercept", "standardize"):
+    for name in ("intercept", "standardize", "joint"):
         if not isinstance(document.get(name), bool | np.bool_ | None):
             raise InputError(f'"{name}" must be true or false')
     return Formulation().changed(*map(document.get, Formulation._fields))
@@ -278,3 +324,7 @@ def _support(value: Mapping[str, Any]) -> Support:
     if len(rows) != len(multipliers) or (rows != np.rint(rows)).any() or (np.abs(rows) > 2**53).any():
         raise ValueError
     return Support(rows.astype(np.intp), multipliers)
+
+
+def _joint_support(value: Mapping[str, Any]) -> JointSupport:
+    return JointSupport(*_support(value), _support({**value, "rows": value["rivals"]}).rows)

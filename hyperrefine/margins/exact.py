@@ -39,11 +39,11 @@ def sharpen(
 def sharpen_soft(
     problem: Problem, rounded: SoftCertificate, w: Floats, b: float, indices: Indices, multipliers: Floats
 ) -> SoftCertificate:
-    (costs, cost_unit), loss = _integers(problem.costs_of(slice(None))), LOSSES[problem.formulation.loss]
+    (costs, cost_unit), loss = as_integers(problem.costs_of(slice(None))), LOSSES[problem.formulation.loss]
     objective = _square(problem, w) / 2 + costs @ loss.value(1 - _scores(problem, w, b)) * cost_unit
     dual = Fraction(0)
     if len(indices):
-        weights, unit = _integers(multipliers)
+        weights, unit = _weights(problem, indices, multipliers)
         positive = problem.y[indices] > 0
         totals = weights[~positive].sum(), weights[positive].sum()
         if problem.formulation.intercept:  # scale the heavier class down to the lighter's sum
@@ -54,7 +54,9 @@ def sharpen_soft(
                 _quotient_sum(weights * weights, costs[indices]) * unit**2 / cost_unit * Fraction(loss.curvature) / 2
             )
     gap = float((objective - dual) / objective)
-    return rounded._replace(objective=_float(objective, upward=True), dual_objective=_float(dual), gap=gap, error=0.0)
+    return rounded._replace(
+        objective=nearest_float(objective, upward=True), dual_objective=nearest_float(dual), gap=gap, error=0.0
+    )
 
 
 def _lower(problem: Problem, rounded: LowerBound, w: Floats, b: float) -> LowerBound:
@@ -66,7 +68,7 @@ def _lower(problem: Problem, rounded: LowerBound, w: Floats, b: float) -> LowerB
 
 
 def _upper(problem: Problem, rounded: UpperBound, indices: Indices, multipliers: Floats) -> UpperBound:
-    weights, _ = _integers(multipliers)
+    weights, _ = _weights(problem, indices, multipliers)
     if problem.formulation.intercept:  # give each class the product of both totals
         positive = problem.y[indices] > 0
         weights = np.where(positive, weights * weights[~positive].sum(), weights * weights[positive].sum())
@@ -74,9 +76,17 @@ def _upper(problem: Problem, rounded: UpperBound, indices: Indices, multipliers:
     return rounded._replace(margin=_root(square, upward=True), error=0.0)
 
 
+def _weights(problem: Problem, indices: Indices, multipliers: Floats) -> tuple[Exact, Fraction]:
+    """The multipliers as `as_integers` gives them, once they balance any free columns."""
+    if problem.balance is None:
+        return as_integers(multipliers)
+    balanced = problem.balance(indices, multipliers)
+    return balanced.integers, balanced.unit
+
+
 def _scores(problem: Problem, w: Floats, b: float) -> Exact:
     """y(w·x + b) for every row."""
-    weights, unit = _integers(w)
+    weights, unit = as_integers(w)
     scores = np.empty(len(problem.y), dtype=object)
     for part in blocks(len(scores), problem.rows.row_entries):
         sums, entry_unit = _product(problem.rows.take(np.arange(part.start, part.stop)), weights)
@@ -86,9 +96,9 @@ def _scores(problem: Problem, w: Floats, b: float) -> Exact:
 
 def _square(problem: Problem, w: Floats) -> Fraction:
     """‖w‖², in scaled units."""
-    weights, unit = _integers(w)
+    weights, unit = as_integers(w)
     if problem.scale is not None:
-        scale, scale_unit = _integers(problem.scale)
+        scale, scale_unit = as_integers(problem.scale)
         weights, unit = weights * scale, unit * scale_unit
     return weights @ weights * unit**2
 
@@ -97,7 +107,8 @@ def _combined_square(problem: Problem, indices: Indices, weights: Exact) -> Frac
     """‖Σ weight·y·x‖², in scaled units. Each column's share is then rounded up in its 600th bit."""
     sums, unit = _product(problem.rows.take(indices).T, np.where(problem.y[indices] > 0, weights, -weights))
     if problem.scale is not None:  # a sum of fractions with unlike denominators would grow with every column
-        scale, scale_unit = _integers(problem.scale)
+        is_penalised = problem.scale > 0
+        sums, (scale, scale_unit) = sums[is_penalised], as_integers(problem.scale[is_penalised])
         shift = 600 + int(scale.max()).bit_length()
         sums, unit = -(-abs(sums) * 2**shift // scale), unit / scale_unit / 2**shift
     return sums @ sums * unit**2
@@ -112,15 +123,15 @@ def _quotient_sum(numerators: Exact, denominators: Exact) -> Fraction:
 def _product(matrix: Matrix, integers: Exact) -> tuple[Exact, Fraction]:
     """Python integers and one unit whose products are `matrix @ integers`."""
     if isinstance(matrix, np.ndarray):
-        entries, unit = _integers(matrix)
+        entries, unit = as_integers(matrix)
         return entries @ integers, unit
     matrix = matrix.tocsr()
-    entries, unit = _integers(matrix.data)
+    entries, unit = as_integers(matrix.data)
     running = np.concatenate([np.zeros(1, dtype=object), np.cumsum(entries * integers[matrix.indices])])
     return np.diff(running[matrix.indptr]), unit
 
 
-def _integers(values: Floats) -> tuple[Exact, Fraction]:
+def as_integers(values: Floats) -> tuple[Exact, Fraction]:
     """Python integers and one unit whose products are the values."""
     if np.abs(values).max(initial=0.0) < 1 / EPS and (values == np.rint(values)).all():
         return values.astype(np.int64).astype(object), Fraction(1)
@@ -130,7 +141,7 @@ def _integers(values: Floats) -> tuple[Exact, Fraction]:
     return digits << (exponents - least).astype(object), Fraction(2) ** (least - 53)
 
 
-def _float(value: Fraction, *, upward: bool = False) -> float:
+def nearest_float(value: Fraction, *, upward: bool = False) -> float:
     """The nearest float on the given side."""
     near = float(value)
     return (

@@ -1,11 +1,15 @@
 """What the rest of the package needs from a margin."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from hyperrefine.engine.constraints import Units
+from hyperrefine.engine.driver import Stage
 from hyperrefine.engine.settings import Settings
-from hyperrefine.margins.report import Report
+from hyperrefine.margins.report import Report, angle
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Result, Support
 from hyperrefine.model.stack import Stack
@@ -13,6 +17,8 @@ from hyperrefine.numerics.arithmetic import Floats, Indices
 
 # Multipliers for the rows at these indices from a general solver, or None where it fails.
 Delegate = Callable[[Indices], Floats | None]
+# Given the stages of a ladder, it returns those to walk.
+StageFilter = Callable[[Iterator[Stage]], Iterator[Stage]]
 
 
 class Proposal(NamedTuple):
@@ -61,8 +67,26 @@ class Margin(ABC):
         """Solve small problems together, with the kernels. A problem whose answer is not proved gets None."""
         return [None] * len(stack.y)
 
+    def angle(self, problem: Problem, w: Floats | None, optimum: Floats | None) -> float | None:
+        """In degrees, from a claimed w to the optimal one."""
+        return angle(problem, w, optimum)
+
     def check_expectation(self, expect: str) -> None:  # noqa: B027
         """Refuse an expectation of `verify` that this margin can never meet."""
 
     def check_pegasos(self) -> None:  # noqa: B027
         """Refuse Pegasos unless this is the margin that it solves."""
+
+
+class BinaryMargin(Margin):
+    """The hard or the soft margin of two classes. The joint margin is one of these on a view of the rows."""
+
+    units: Callable[[Problem], Units]  # how the solvers are to see a problem
+
+    @np.errstate(all="ignore")
+    def solve(self, problem: Problem, init: Result, settings: Settings) -> Result:
+        return self.solve_in(problem, self.units(problem), init, settings, iter)
+
+    @abstractmethod
+    def solve_in(self, problem: Problem, units: Units, init: Result, settings: Settings, keep: StageFilter) -> Result:
+        """`solve` in these units, with the stages that `keep` lets through."""

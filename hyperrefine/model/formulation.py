@@ -22,6 +22,7 @@ class Formulation(NamedTuple):
     intercept: bool = True
     standardize: bool = False
     loss: str = "hinge"
+    joint: bool = False
 
     def checked(self) -> "Formulation":
         """With plain values, labels as text, and None for an infinite C."""
@@ -40,7 +41,7 @@ class Formulation(NamedTuple):
             raise OptionError(
                 "a loss has no effect on the hard margin; choose a soft one with", flag="-C", keyword="C="
             )
-        return Formulation(C, weights or None, bool(self.intercept), bool(self.standardize), loss)
+        return Formulation(C, weights or None, bool(self.intercept), bool(self.standardize), loss, bool(self.joint))
 
     def changed(
         self,
@@ -49,6 +50,7 @@ class Formulation(NamedTuple):
         intercept: bool | None,
         standardize: bool | None,
         loss: str | None = None,
+        joint: bool | None = None,
     ) -> "Formulation":
         """With each argument that is not None in place of the field. An infinite C resets the weights and the loss."""
         if class_weight is None and math.inf != C:
@@ -59,6 +61,7 @@ class Formulation(NamedTuple):
             self.intercept if intercept is None else intercept,
             self.standardize if standardize is None else standardize,
             loss or ("hinge" if math.inf == C else self.loss),
+            self.joint if joint is None else joint,
         ).checked()
 
     def given(self) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import math
 import unicodedata
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +12,7 @@ from hyperrefine.errors import InputError, OptionError
 from hyperrefine.numerics.arithmetic import Mask
 
 Label = bool | int | float | str
+Classes = TypeVar("Classes", bound=Sequence[Label | None])
 
 LISTED = 12  # names that a message spells out
 FIRST_COMBINING = 0x300  # text whose characters all come before this one has a single Unicode form
@@ -98,8 +99,11 @@ def choose_classes(labels: NDArray[Any], wanted: Sequence[Label | None] | None, 
     if first == second:
         raise InputError(f"only one class is present: every row has the label {first!r}")
     if (differs & (labels != second)).any():
-        cause = f"there are more than two labels ({_distinct(labels)}); choose two with"
-        raise OptionError(cause, flag="--classes NEG POS", keyword="classes=(negative, positive)")
+        raise OptionError(
+            f"there are more than two labels ({_distinct(labels)}); choose two with",
+            flag="--classes NEG POS, solve all as one problem with --joint, or solve each pair with the command pairs",
+            keyword="classes=(negative, positive), solve all as one problem with joint=True, or each pair with pairs()",
+        )
     return Labels(*sorted((first, second), key=label_order))
 
 
@@ -118,8 +122,8 @@ def all_classes(labels: NDArray[Any]) -> list[Label]:
     return sorted(map(plain_label, np.unique(labels)), key=label_order)
 
 
-def recognise(labels: NDArray[Any], earlier: Labels | None) -> Labels | None:
-    """An earlier result's classes, if this data has them both."""
+def recognise(labels: NDArray[Any], earlier: Classes | None) -> Classes | None:
+    """An earlier result's classes, if this data has them all."""
     named = [label for label in earlier or () if label is not None]
     return earlier if named and all(find_label(labels, label) is not None for label in named) else None
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,6 +20,16 @@ from hyperrefine.rows.column import each
 
 # From this many rows on, y takes one byte a row.
 MANY_ROWS = 2**21
+
+
+class Balanced(NamedTuple):
+    """Multipliers whose Σa·y·x is exactly zero in every free column. A few of them need not be floats."""
+
+    multipliers: Floats  # rounded up
+    positions: Indices  # of those that were rounded, perhaps more than once each
+    remainders: Floats  # adding these there makes them exact
+    integers: NDArray[Any]  # the exact multipliers, as Python integers times the unit
+    unit: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +48,10 @@ class Problem:
     feature_names: list[str] | None = None
     record: Mapping[str, Any] = field(default_factory=dict)  # how the features were made, for the result's `data`
     formulation: Formulation = field(default_factory=Formulation)
-    class_costs: tuple[float, float] = (1.0, 1.0)  # C times the weight of the negative class, and of the positive
+    class_costs: tuple[float, ...] = (1.0, 1.0)  # C times the weight of the negative class, and of the positive
     scale: Floats | None = None  # what standardizing divides each column by
+    # A view of a joint problem has free columns, of scale 0. This lowers the multipliers of some rows to balance them.
+    balance: Callable[[Indices, Floats], Balanced] | None = None
 
     @classmethod
     def from_arrays(
@@ -67,9 +79,7 @@ class Problem:
             weights = None if sample_weight is None else as_weights(sample_weight, shape[0])
             chosen = choose_classes(labels, classes, lone=not intercept)
             rows, signs, selection, weights = _choose_rows(rows, labels, chosen, weights, intercept)
-        check_entries(rows, selection)
-        if 0 < rows.magnitude < 1 / LARGEST_ENTRY:
-            raise InputError(f"every feature is below {1 / LARGEST_ENTRY:g} in size, so w would overflow; rescale them")
+        check_range(rows, selection)
         return cls(rows, signs, chosen, shape, selection, weights, feature_names(X))
 
     def posed(self, formulation: Formulation) -> "Problem":
@@ -82,7 +92,7 @@ class Problem:
         if formulation.standardize:
             scale = self._deviations() if self.scale is None else self.scale
         if formulation.C is None:
-            return replace(self, formulation=formulation, class_costs=(1.0, 1.0), scale=scale)
+            return replace(self, formulation=formulation, class_costs=(1.0,) * len(self.class_costs), scale=scale)
         costs = formulation.C * self._class_weights(formulation)
         if (
             max(costs.max() * (1 if self.weights is None else self.weights.max()), self.rows.magnitude)
@@ -92,6 +102,16 @@ class Problem:
         return replace(self, formulation=formulation, class_costs=tuple(costs.tolist()), scale=scale)
 
     @property
+    def naming(self) -> dict[str, Any]:
+        """The fields of a result that name the classes."""
+        return {"labels": self.labels}
+
+    @property
+    def divisors(self) -> Floats | None:
+        """What the dual divides each column by. It has no part in a free column, whose divisor is infinite."""
+        return self.scale if self.balance is None or self.scale is None else np.where(self.scale, self.scale, np.inf)
+
+    @property
     def cost_columns(self) -> tuple[Floats, ...]:
         """What `cost_rule` needs beside y, for each row."""
         return () if self.weights is None else (self.weights,)
@@ -99,7 +119,7 @@ class Problem:
     @property
     def cost_rule(self) -> Callable[..., Floats]:
         """The costs of some rows from their y and their `cost_columns`. It can be sent to where the rows are."""
-        return partial(_costs, *self.class_costs)
+        return partial(_costs, self.class_costs[0], self.class_costs[1])
 
     def costs_of(self, indices: Indices | slice) -> Floats:
         """C times the class weight and the sample weight of these rows."""
@@ -133,17 +153,18 @@ class Problem:
         factors = np.ones(2)
         if isinstance(formulation.class_weight, Mapping):
             for label, factor in formulation.class_weight.items():
-                factors[self._side(label)] = factor
+                factors[self._side(label, self.labels)] = factor
         elif formulation.class_weight and self.y.min() < self.y.max():
             totals = np.bincount(np.asarray(self.y) > 0, self.weights)
             factors = totals.sum() / (2 * totals)
         return factors
 
-    def _side(self, wanted: Label) -> int:
-        for side, label in enumerate(self.labels):
+    @staticmethod
+    def _side(wanted: Label, classes: Sequence[Label | None]) -> int:
+        for side, label in enumerate(classes):
             if label is not None and find_label(np.array([label]), wanted) is not None:
                 return side
-        raise InputError(f"there is a weight for the class {wanted!r}, but the classes are {tuple(self.labels)}")
+        raise InputError(f"there is a weight for the class {wanted!r}, but the classes are {tuple(classes)}")
 
     def _deviations(self) -> Floats:
         """Each column's standard deviation under the sample weights, or 1 where it is constant."""
@@ -168,6 +189,13 @@ def _choose_rows(rows: Rows, labels: NDArray[Any], chosen: Labels, weights: Floa
     return Chosen(
         rows, positive.astype(np.float64 if len(positive) < MANY_ROWS else np.int8) * 2 - 1, selection, weights
     )
+
+
+def check_range(rows: Rows, selection: Indices | None) -> None:
+    """Refuse entries that are not finite, or too large or small to work with. `selection` numbers the rows."""
+    check_entries(rows, selection)
+    if 0 < rows.magnitude < 1 / LARGEST_ENTRY:
+        raise InputError(f"every feature is below {1 / LARGEST_ENTRY:g} in size, so w would overflow; rescale them")
 
 
 def _costs(negative: float, positive: float, y: Floats, weights: Floats | None = None) -> Floats:

@@ -29,17 +29,32 @@ class Support(NamedTuple):
     multipliers: Floats
 
 
+class JointSupport(Support):
+    """A multiplier of the joint margin belongs to a row and a rival class, so a row may be listed more than once."""
+
+    rivals: Indices  # positions among the result's classes
+
+    def __new__(cls, rows: Indices, multipliers: Floats, rivals: Indices) -> "JointSupport":
+        support = super().__new__(cls, rows, multipliers)
+        support.rivals = rivals
+        return support
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return *self, self.rivals
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """The fields of the result file; docs/result-format.md describes each.
 
     A bare hyperplane from elsewhere is a result with `w` and `b` alone. A result is true when its status is
-    `separating` or `optimal`.
+    `separating` or `optimal`. A joint result has `classes` in place of `labels`, with a row of `w` and an entry of `b`
+    for each.
     """
 
     status: Status | None = None
     w: Floats | None = None
-    b: float | None = None
+    b: Any = None  # a float, or an array in a joint result
     margin: float | None = None
     upper_bound: float | None = None
     gap: float | None = None
@@ -56,6 +71,7 @@ class Result:
     dual_objective: float | None = None
     at_bound: Mask | None = None  # for each support row of a soft margin
     scale: Floats | None = None
+    classes: tuple[Label, ...] | None = None
 
     @property
     def C(self) -> float | None:
@@ -64,7 +80,8 @@ class Result:
     def unproved(self, stopped: str) -> "Result":
         """The hyperplane and the multipliers, as a start for a later solve, with no status and no figures."""
         status = Status.UNDECIDED if self.w is None else None
-        kept = {name: getattr(self, name) for name in ("w", "b", "labels", "support", "data", "formulation", "scale")}
+        names = ("w", "b", "labels", "classes", "support", "data", "formulation", "scale")
+        kept = {name: getattr(self, name) for name in names}
         return Result(status, solver={"stopped": stopped}, **kept)
 
     def __bool__(self) -> bool:
@@ -77,7 +94,8 @@ class Result:
             "objective": self.objective,
             "margin": self.margin,
             "gap": self.gap,
-            "features": None if self.w is None else len(self.w),
+            "classes": self.classes and len(self.classes),
+            "features": None if self.w is None else self.w.shape[-1],
             "support_rows": self.support and len(self.support.rows),
         }
         return f"Result({', '.join(f'{name}={value!r}' for name, value in shown.items() if value is not None)})"

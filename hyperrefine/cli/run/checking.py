@@ -66,7 +66,8 @@ def _report(
             model = replace(earlier, pairs=tuple(results), data={})
             report = check(dataset.rows, dataset.y, model, sample_weight=dataset.weights, **posing)
         else:
-            problem = dataset.problem(earlier.labels, intercept=opened.formulation.intercept)
+            intercept, joint = opened.formulation.intercept, earlier.formulation.joint
+            problem = dataset.problem(earlier.classes or earlier.labels, intercept=intercept, joint=joint)
             matches = [opened.match(earlier, problem)]
             introduce(opened, problem, quiet)
             if isinstance(saved, Diagnosis):  # its proof holds or fails on any data, so nothing of it is set aside

@@ -43,13 +43,13 @@ def run_solver(
         dataset, formulation = opened.dataset, opened.formulation
         for path in (output, trace):
             outputs.protect(path, *dataset.other_files)
-        classes = earlier.labels if earlier is not None and opened.origin is Origin.SAME else None
-        problem = dataset.problem(classes, intercept=formulation.intercept)
+        classes = earlier.classes or earlier.labels if earlier is not None and opened.origin is Origin.SAME else None
+        problem = dataset.problem(classes, intercept=formulation.intercept, joint=formulation.joint)
         start: dict[str, Any] = {} if earlier is None else {"init": opened.match(earlier, problem).result}
         introduce(opened, problem, quiet)
 
         saver = outputs.Saver(output, init, data, trace, *dataset.other_files)
-        latest, interrupted = Result(labels=problem.labels, formulation=formulation), False
+        latest, interrupted = Result(**problem.naming, formulation=formulation), False
 
         def remember(step: Progress) -> None:
             nonlocal latest
@@ -87,7 +87,7 @@ def run_tune(tune: Callable[..., Result], data: str, shared: Shared, *, output: 
     output = outputs.checked(output, data, shared.reading.labels)
     with opening(Source(data), shared._replace(posing={}), None, quiet=quiet) as opened:
         outputs.protect(output, *opened.dataset.other_files)
-        problem = opened.dataset.problem(intercept=shared.posing.get("intercept", True))
+        problem = opened.dataset.problem(intercept=shared.posing.get("intercept", True), joint="joint" in shared.posing)
         introduce(opened, problem, quiet)
         start, interrupted = time.perf_counter(), False
         with counting("fits") as count:

@@ -197,6 +197,17 @@ def _score_block(
 
 def upper_bound(problem: Problem, indices: Indices, multipliers: Floats, tol: float = 0.0) -> UpperBound:
     """Half the distance between the hull points of multipliers ≥ 0 that `give_a_bound`."""
+    if problem.balance is None:
+        return _upper_bound(problem, indices, multipliers, tol)
+    balanced = problem.balance(indices, multipliers)
+    terms = np.append(indices, indices[balanced.positions]), np.append(balanced.multipliers, balanced.remainders)
+    bound = _upper_bound(problem, *terms, tol)
+    # A proof of overlap is judged as it came: the free columns must cancel to their own rounding, like any other.
+    is_small = bound.margin * math.sqrt(EPS) <= bound.drift
+    return bound._replace(hulls_meet=is_small and _upper_bound(problem, indices, multipliers, tol).hulls_meet)
+
+
+def _upper_bound(problem: Problem, indices: Indices, multipliers: Floats, tol: float) -> UpperBound:
     y, weights = problem.y[indices], multipliers / power_of_two(float(multipliers.max()))
     if tol and problem.scale is None:
         plain = _plain_upper_bound(problem, indices, weights)
@@ -206,7 +217,7 @@ def upper_bound(problem: Problem, indices: Indices, multipliers: Floats, tol: fl
     # Normalising rounds the multipliers, so it is spared where the classes already weigh the same.
     if intercept and abs(weights @ y) > 1e-12 * weights.sum():
         weights = normalise(weights, y)
-    scale = np.ones(points.shape[1]) if problem.scale is None else problem.scale[columns]
+    scale = np.ones(points.shape[1]) if (divisors := problem.divisors) is None else divisors[columns]
     difference = hull_difference(points, y, weights, intercept)
     if not difference.hulls_meet:
         # In a large column even the accurate sum can err by more than the margin, so such columns are summed exactly.
@@ -267,5 +278,7 @@ def normalise(multipliers: Floats, y: Floats, intercept: bool = True) -> Floats:
 
 
 def give_a_bound(problem: Problem, indices: Indices, multipliers: Floats) -> bool:
+    if problem.balance is not None and multipliers.any():
+        return bool(problem.balance(indices, multipliers).multipliers.any())
     classes = problem.y[indices[multipliers > 0]]
     return len(classes) > 0 and (not problem.formulation.intercept or bool(classes.min() < classes.max()))

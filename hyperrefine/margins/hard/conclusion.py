@@ -80,7 +80,7 @@ def conclude(
         w = b = lower = None
     if bound is None and separator:
         bound = Bound(separator.nearest, np.ones(len(separator.nearest)), np.inf)
-    if bound:
+    if bound and give_a_bound(problem, bound.indices, bound.multipliers):
         order = bound.indices.argsort()
         indices = bound.indices[order]
         weights = normalise(bound.multipliers[order], problem.y[indices], problem.formulation.intercept)
@@ -135,7 +135,7 @@ def _faint_columns(problem: Problem, units: Units, separator: Separator) -> str 
     is_faint = (sizes < math.sqrt(EPS) * sizes.max()) & (w > math.sqrt(EPS) * w.max())
     if not norm(w * ~is_faint) < math.sqrt(EPS) * norm(w):
         return None
-    columns = np.arange(problem.rows.shape[1])[units.columns][is_faint].tolist()
+    columns = units.features(is_faint).tolist()
     names = listing([repr(problem.feature_names[j]) for j in columns] if problem.feature_names else columns)
     names = f"column{'s' * (len(columns) > 1)} {names}{' (counting from 0)' * (not problem.feature_names)}"
     size = f"{sizes[is_faint].max() / sizes.max():.0e} of the size of the largest column"

@@ -16,21 +16,22 @@ from hyperrefine.margins.hard.judge import judge_hard
 from hyperrefine.margins.hard.records import Step
 from hyperrefine.margins.hard.stages import Ladder
 from hyperrefine.margins.hard.start import prepare
-from hyperrefine.margins.margin import Delegate, Margin, Proposal
+from hyperrefine.margins.margin import BinaryMargin, Delegate, Proposal, StageFilter
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Result, Status, Support
 from hyperrefine.model.stack import Stack
 from hyperrefine.numerics.arithmetic import Floats, Indices
 
 
-class HardMargin(Margin):
+class HardMargin(BinaryMargin):
     figures = ("margin", "upper_bound", "gap", "floor")
     bounds = ("margin", "upper_bound")
     progress = ("gap", "active", "alpha")
     judge = staticmethod(judge_hard)
+    units = staticmethod(Units.near_one)
 
-    def solve(self, problem: Problem, init: Result, settings: Settings) -> Result:
-        return _solve(problem, init, settings, Ladder.stages)
+    def solve_in(self, problem: Problem, units: Units, init: Result, settings: Settings, keep: StageFilter) -> Result:
+        return _solve(problem, units, init, settings, lambda ladder: keep(ladder.stages()))
 
     def solve_stack(self, stack: Stack, settings: Settings) -> list[Result | None]:
         from hyperrefine.margins.hard.stacked import solve_stack
@@ -40,7 +41,7 @@ class HardMargin(Margin):
     def solve_as_paper(self, problem: Problem, init: Result, settings: Settings, delegate: Delegate | None) -> Result:
         from hyperrefine.margins.hard.paper import paper_stages
 
-        return _solve(problem, init, settings, partial(paper_stages, delegate=delegate))
+        return _solve(problem, self.units(problem), init, settings, partial(paper_stages, delegate=delegate))
 
     def certified(self, problem: Problem, proposal: Proposal, settings: Settings) -> Result:
         (w, b, multipliers, iterations), upper, support = proposal, None, None
@@ -69,8 +70,10 @@ class HardMargin(Margin):
 
 # The solvers test for overflow where it matters, and the certificate has the last word.
 @np.errstate(all="ignore")
-def _solve(problem: Problem, init: Result, settings: Settings, stages: Callable[[Ladder], Iterator[Stage]]) -> Result:
-    start = prepare(problem, units := Units.near_one(problem), init)
+def _solve(
+    problem: Problem, units: Units, init: Result, settings: Settings, stages: Callable[[Ladder], Iterator[Stage]]
+) -> Result:
+    start = prepare(problem, units, init)
     notes = start.notes
     if init.status is Status.NOT_SEPARABLE:
         if start.bound and (support := init.support):  # as they came, since scaling them could round the proof away

@@ -6,7 +6,7 @@ a = c·s with 0 ≤ s ≤ cap and Σa·y = 0 bound it from below by Σc·(s − 
     ½‖w − v‖² + Σc·(loss(r) − s·r + ½γ·s²),
 
 a sum of terms that are never negative, so no digits cancel. Σa·y = 0 is enforced by scaling down the heavier class.
-Without an intercept it is not needed.
+Without an intercept it is not needed, and a view of a joint problem has its own way to enforce its like.
 """
 
 import math
@@ -70,7 +70,6 @@ class _Claim(NamedTuple):
     loss: Loss
     costs: Callable[..., Floats]
     magnitude: float  # of all the rows
-    imbalance: float  # Σa·y, as a share of the heavier class's sum, with its sign
 
 
 def certify(
@@ -78,28 +77,34 @@ def certify(
 ) -> SoftCertificate:
     """For distinct indices in rising order, with multipliers from 0 to their caps."""
     y, intercept = problem.y[indices], problem.formulation.intercept
-    a = balanced(multipliers, y) if intercept else multipliers
-    claim = _Claim(w, b, LOSSES[problem.formulation.loss], problem.cost_rule, problem.rows.magnitude, 0.0)
+    a, lost = balanced(multipliers, y) if intercept else multipliers, np.zeros(len(y))
+    if problem.balance is not None and len(a):
+        a, positions, remainders, *_ = problem.balance(indices, a)
+        np.subtract.at(lost, positions, remainders / a[positions])
+    claim = _Claim(w, b, LOSSES[problem.formulation.loss], problem.cost_rule, problem.rows.magnitude)
     columns = (problem.y, Scattered(len(problem.y), indices, a), *problem.cost_columns)
     sums = problem.rows.reduce(partial(_plainly, claim), _Sums.joined, *columns)
-    reach = 1.0 if problem.scale is None else 1 / float(problem.scale.min())
-    left = IMBALANCE * EPS * norm(a) * claim.magnitude * intercept  # the imbalance's share of Σa·‖x‖
+    reach = 1.0 if (divisors := problem.divisors) is None else 1 / float(divisors.min())
+    # This is the imbalance's share of Σa·‖x‖.
+    left = IMBALANCE * EPS * norm(a) * claim.magnitude * bool(intercept or problem.balance)
     plain = _combine(problem, w, sums._replace(v_error=reach * (sums.v_error + left)))
     if plain.error <= PLAIN_SHARE * min(tol, DEFAULT_TOL):
         return plain
 
+    # The balance is exact once each multiplier has lost this share of itself.
     if intercept and (imbalance := math.fsum((a * y).tolist())):
-        claim = claim._replace(imbalance=imbalance / float(a[y * imbalance > 0].sum()))
-    sums = problem.rows.reduce(partial(_accurately, claim), _Sums.joined, *columns)
-    scale = np.ones(len(w)) if problem.scale is None else problem.scale
+        lost[y * imbalance > 0] = abs(imbalance) / float(a[y * imbalance > 0].sum())
+    losing, most_lost = Scattered(len(problem.y), indices, lost), float(lost.max(initial=0.0))
+    sums = problem.rows.reduce(partial(_accurately, claim, most_lost), _Sums.joined, losing, *columns)
+    scale = np.ones(len(w)) if divisors is None else divisors
     v, v_error, spread = sums.v, np.asarray(sums.v_error), np.asarray(sums.spread)
     # In a column as large as a timestamp even the accurate sum errs too much, so such columns are summed exactly.
     heavy = np.flatnonzero(v_error / scale > math.sqrt(EPS * plain.objective))
     for part in blocks(len(heavy), max(len(a), 1), COPIED_ENTRIES):
         some, runs = heavy[part], blocks(len(a), problem.rows.row_entries, COPIED_ENTRIES)
         points = np.vstack([as_dense(problem.rows.take(indices[run])[:, some]) for run in runs])
-        v[some] = exact_sums(points, a * y) - abs(claim.imbalance) * ((a * y * (y * claim.imbalance > 0)) @ points)
-        v_error[some] = EPS * (np.abs(v[some]) + (EPS + (len(a) + IMBALANCE) * abs(claim.imbalance)) * spread[some])
+        v[some] = exact_sums(points, a * y) - (a * y * lost) @ points
+        v_error[some] = EPS * (np.abs(v[some]) + (EPS + (len(a) + IMBALANCE) * most_lost) * spread[some])
     drift = norm(WITNESS_ROUNDING * spread / scale)
     return _combine(problem, w, sums._replace(v_error=norm(v_error / scale), rounding=sums.rounding + drift**2 / 2))
 
@@ -123,7 +128,8 @@ def balanced(multipliers: Floats, y: Floats) -> Floats:
 
 def _combine(problem: Problem, w: Floats, sums: _Sums) -> SoftCertificate:
     length = problem.length(w)
-    w, v = (w, sums.v) if problem.scale is None else (w * problem.scale, sums.v / problem.scale)
+    w = w if problem.scale is None else w * problem.scale
+    v = sums.v if (divisors := problem.divisors) is None else sums.v / divisors
     objective, distance = length * length / 2 + sums.loss, norm(w - v)
     difference, v_error = distance * distance / 2 + sums.gap, float(sums.v_error) + EPS * length
     error = sums.gap_error + v_error * (distance + v_error / 2)
@@ -164,7 +170,9 @@ def _plainly(claim: _Claim, rows: Rows, first: int, y: Floats, a: Floats, *weigh
     return _Sums(*_row_sums(claim.loss, c, r, s), *errors, rows.weighted_sum(a * y), v_error, 0.0)
 
 
-def _accurately(claim: _Claim, rows: Rows, first: int, y: Floats, a: Floats, *weights: Floats) -> _Sums:
+def _accurately(
+    claim: _Claim, most_lost: float, rows: Rows, first: int, shares: Floats, y: Floats, a: Floats, *weights: Floats
+) -> _Sums:
     """The rows that could count, again with about 25 more bits."""
     involved, costs, loss = _shortfalls(claim, rows, y, a)[1], claim.costs(y, *weights), claim.loss
     total = _Sums(0.0, 0.0, 0.0, 0.0, 0.0, *np.zeros((3, len(claim.w))))
@@ -176,13 +184,10 @@ def _accurately(claim: _Claim, rows: Rows, first: int, y: Floats, a: Floats, *we
         error = scores.error + EPS / 2 * (np.abs(scores.value) + np.abs(r))
         # The row's share of the gap has the derivative slope(r) − s, which is monotonic.
         slopes = np.maximum(np.abs(loss.slope(r + error) - s), np.abs(loss.slope(r - error) - s))
-        # Σa·y = 0 exactly once the heavier class has lost this share of each multiplier.
-        lost = abs(claim.imbalance) * (signed * claim.imbalance > 0)
+        lost = shares[some]
         gap_error = float(c @ (slopes * error + lost * s * (np.abs(r - loss.curvature * s) + lost * s)))
         rounding = FLOOR_ROUNDING * float((c * s * (s < loss.cap)) @ scores.magnitude)
-        v_error = sums.error + EPS * (
-            np.abs(sums.value) + (len(some) + IMBALANCE) * abs(claim.imbalance) * sums.magnitude
-        )
+        v_error = sums.error + EPS * (np.abs(sums.value) + (len(some) + IMBALANCE) * most_lost * sums.magnitude)
         v = sums.value - (lost * signed) @ points
         total = total.joined(_Sums(*_row_sums(loss, c, r, s), gap_error, rounding, v, v_error, sums.magnitude))
     return total

@@ -9,7 +9,7 @@ from hyperrefine.engine.constraints import Units
 from hyperrefine.engine.driver import run
 from hyperrefine.engine.settings import Settings
 from hyperrefine.errors import OptionError
-from hyperrefine.margins.margin import Delegate, Margin, Proposal
+from hyperrefine.margins.margin import BinaryMargin, Delegate, Proposal, StageFilter
 from hyperrefine.margins.soft.certificate import balanced, caps
 from hyperrefine.margins.soft.conclusion import Best, certified
 from hyperrefine.margins.soft.judge import judge_soft
@@ -21,19 +21,19 @@ from hyperrefine.model.stack import Stack
 from hyperrefine.numerics.arithmetic import Floats, Indices
 
 
-class SoftMargin(Margin):
+class SoftMargin(BinaryMargin):
     figures = ("objective", "dual_objective", "margin", "gap", "floor")
     bounds = ("objective", "dual_objective")
     progress = ("gap", "active")
     judge = staticmethod(judge_soft)
+    units = Units
 
     def __init__(self, loss: str) -> None:
         self._loss = LOSSES[loss]
 
-    @np.errstate(all="ignore")
-    def solve(self, problem: Problem, init: Result, settings: Settings) -> Result:
-        ladder = Ladder(problem, units := Units(problem), init, settings)
-        return run(ladder.stages(), Best(problem, units, ladder.last, settings), settings)
+    def solve_in(self, problem: Problem, units: Units, init: Result, settings: Settings, keep: StageFilter) -> Result:
+        ladder = Ladder(problem, units, init, settings)
+        return run(keep(ladder.stages()), Best(problem, units, ladder.last, settings), settings)
 
     def solve_stack(self, stack: Stack, settings: Settings) -> list[Result | None]:
         from hyperrefine.margins.soft.stacked import solve_stack
