@@ -7,24 +7,29 @@ gains or loses a column as rows enter and leave. There are two ways to keep it:
   that have a proximal term, and v their part of the plane.
 - From the rows, with Z = RᵀQ for orthonormal rows Q. That loses half as many digits. G is then empty.
 
-Every loop stays in this file, because Numba's cache notices changes only in the file of a kernel. Only `pivot` itself
-may allocate arrays.
+Every loop stays in this file, because Numba's cache notices changes only in the file of a kernel. The helpers may not
+allocate arrays.
 """
 
 import math
 
 import numpy as np
 
-from hyperrefine.numerics.arithmetic import EPS, Floats, Indices
-from hyperrefine.numerics.kernels import add, add_rows, copy, dot, helper, products, rotate
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Mask
+from hyperrefine.numerics.kernels import add, add_rows, copy, dot, helper, nested, products, rotate
 
 SOLVED, UNFINISHED, STUCK = 0, 1, 2
 # A row whose pivot is under this share of its length counts as dependent. A Gram matrix resolves no less.
 DEPENDENT = 1e-7
 # Between two pricings, the basis may grow by this share.
 BATCH = 0.05
+# In a stack, an answer is corrected at most this many times, from residuals that are computed from the rows.
+CORRECTIONS = 3
+# A stack's problem is given up after this many changes of the basis for each row.
+CHANGES_PER_ROW = 20
 
 
+@nested
 def pivot(
     G: Floats,
     Z: Floats,
@@ -81,6 +86,125 @@ def pivot(
         add(1.0, changes, moved)
         _update_shortfalls(G, Z, changes, r, v)
     return UNFINISHED if total < math.inf else STUCK, size, budget
+
+
+def pivot_stack(
+    grams: Floats,
+    rows: Floats,
+    y: Floats,
+    diagonals: Floats,
+    caps: Floats,
+    guesses: Indices,
+    limits: Floats,
+    rank: int,
+    accuracy: float,
+    multipliers: Floats,
+    planes: Floats,
+    changes: Indices,
+    is_unbounded: Mask,
+) -> None:
+    """Solve each problem of a stack with `pivot`, and write the last four arrays. It is only ever run compiled.
+
+    `rows` is Z without the signs y, with the intercept's column last, and `grams` holds its products or is empty. Both
+    have an entry for each problem or one for all. `diagonals` is the loss's curvature, and no more than `rank` rows
+    are independent. Each basis starts with the `guesses` that are not negative. Multipliers whose sum passes the limit
+    in a step with a dependent row are unbounded, and are made into a witness of overlap.
+    """
+    count, width, by_gram = rows.shape[1], rows.shape[2], len(grams) > 0
+    columns, room, side = 1 if by_gram else width, min(count, rank + 1) + 1, count if by_gram else 0
+    G, Z, Q = np.zeros((side, side)), np.zeros((count, columns)), np.zeros((0 if by_gram else room, width))
+    R, basis, proximal = np.zeros((room, room)), np.zeros(room, np.intp), np.zeros(columns)
+    moved, r, v, centre = np.zeros(count), np.zeros(count), np.zeros(columns), np.zeros(columns)
+    proximal[-1] = 1.0
+    for k in range(len(y)):
+        own, a, plane, limit = rows[k % len(rows)], multipliers[k], planes[k], limits[k]
+        _apply_signs(own, y[k], Z)
+        if by_gram:
+            _apply_signs_twice(grams[k % len(grams)], y[k], diagonals[k], G)
+        size, budget, corrections, wanted = 0, CHANGES_PER_ROW * count, 0, guesses[k, : _count_chosen(guesses[k])]
+        r.fill(1.0)
+        v.fill(0.0)
+        centre.fill(0.0)
+        while corrections <= CORRECTIONS:
+            moved.fill(0.0)
+            status, size, budget = pivot(
+                G, Z, Q, R, basis, size, wanted, a, moved, caps[k], r, v, centre, proximal, accuracy / 2, limit, budget
+            )
+            wanted, last = wanted[:0], own[basis[size - 1]]
+            if status == STUCK or budget <= 0:
+                break
+            if status == UNFINISHED:  # the sum is past the limit, either from an overlap or from a thin margin
+                is_unbounded[k] = size > rank or R[size - 1, size - 1] < 100 * DEPENDENT * math.sqrt(dot(last, last))
+                limit = 2 * a.sum()
+            # A Gram matrix loses digits, which another call wins back from the rows' own shortfalls.
+            _combine(own, y[k], moved, plane)
+            copy(v, plane[width - columns :])
+            if is_unbounded[k] or _true_shortfalls(own, y[k], plane, diagonals[k], a, caps[k], r) <= accuracy:
+                break
+            corrections += status == SOLVED
+        changes[k] = CHANGES_PER_ROW * count - budget
+        if is_unbounded[k]:
+            # The dependent row's multiplier is held, and the others cancel Zᵀa. A cap of zero hides a row from `pivot`.
+            held, size = basis[size - 1], size - 1
+            for _ in range(CORRECTIONS - 1):
+                plane.fill(0.0)
+                _combine(own, y[k], a, plane)
+                products(own, plane, r)
+                weight, a[held] = a[held], 0.0
+                for i in range(count):
+                    r[i], caps[k, i] = -y[k, i] * r[i], math.inf if a[i] > 0 else 0.0
+                v.fill(0.0)
+                centre.fill(0.0)
+                _, size, _ = pivot(
+                    G, Z, Q, R, basis, size, wanted, a, moved, caps[k], r, v, centre, proximal, 0.0, math.inf, 1
+                )
+                a[held] = weight
+
+
+@helper
+def _apply_signs(rows: Floats, y: Floats, Z: Floats) -> None:
+    """Z ← the last columns of the rows, each row times its sign."""
+    for i in range(len(y)):
+        row = rows[i, rows.shape[1] - Z.shape[1] :]
+        for j in range(len(row)):
+            Z[i, j] = y[i] * row[j]
+
+
+@helper
+def _apply_signs_twice(gram: Floats, y: Floats, diagonal: Floats, G: Floats) -> None:
+    for i in range(len(y)):
+        sign = y[i]
+        for j in range(len(y)):
+            G[i, j] = sign * y[j] * gram[i, j]
+        G[i, i] += diagonal[i]
+
+
+@helper
+def _count_chosen(guesses: Indices) -> int:
+    count = 0
+    while count < len(guesses) and guesses[count] >= 0:
+        count += 1
+    return count
+
+
+@helper
+def _combine(rows: Floats, y: Floats, a: Floats, plane: Floats) -> None:
+    """plane += Zᵀa."""
+    for i in range(len(y)):
+        if a[i] != 0:
+            add(a[i] * y[i], rows[i], plane)
+
+
+@helper
+def _true_shortfalls(
+    rows: Floats, y: Floats, plane: Floats, diagonal: Floats, a: Floats, caps: Floats, r: Floats
+) -> float:
+    """Compute r from the plane, and return the worst violation."""
+    worst = 0.0
+    for i in range(len(y)):
+        r[i] = 1 - y[i] * dot(rows[i], plane) - diagonal[i] * a[i]
+        worst = max(worst, r[i] * (a[i] < caps[i]), -r[i] * (a[i] > 0))
+    return worst
 
 
 @helper

@@ -29,6 +29,7 @@ announce_compiling: Callable[[], AbstractContextManager[object]] = nullcontext
 
 _tally = 0.0
 _unregistered: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
+_nested: list[Callable[..., Any]] = []
 _compiled: dict[Callable[..., Any], Any] = {}
 _lock = threading.Lock()
 
@@ -61,6 +62,12 @@ def with_loop(loop: Callable[..., Any]) -> Callable[[F], F]:
     return mark
 
 
+def nested(kernel: F) -> F:
+    """Mark a kernel that another kernel calls. Both then share its machine code, so it is compiled only once."""
+    _nested.append(kernel)
+    return kernel
+
+
 def compiled(kernel: F) -> F:
     """The kernel as machine code, from Numba's cache on disk if it has been compiled before."""
     if kernel not in _compiled:
@@ -77,12 +84,22 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def _compile(kernel: Callable[..., Any]) -> Any:
-    import numba
     from numba.extending import overload
 
     while _unregistered:
         function, body = _unregistered.pop()
         overload(function, jit_options=_HELPER_OPTIONS, strict=False)(_always(body))
+    while _nested:
+        inner = _nested.pop()
+        overload(inner, jit_options=_OPTIONS, strict=False)(
+            _always(_calling(_compiled.setdefault(inner, _dispatcher(inner))))
+        )
+    return _compiled.get(kernel) or _dispatcher(kernel)
+
+
+def _dispatcher(kernel: Callable[..., Any]) -> Any:
+    import numba
+
     try:
         dispatcher = numba.njit(cache=True, **_OPTIONS)(kernel)
     except RuntimeError:  # neither the package's folder nor the user's cache folder can be written
@@ -99,6 +116,10 @@ def _compile(kernel: Callable[..., Any]) -> Any:
 
 def _always(body: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *types: body
+
+
+def _calling(dispatcher: Any) -> Callable[..., Any]:
+    return lambda *arguments: dispatcher(*arguments)
 
 
 def _dot_loop(x: Floats, z: Floats) -> float:

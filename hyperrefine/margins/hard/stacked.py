@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from hyperrefine.engine.settings import Settings
-from hyperrefine.engine.stacked import StackSolver
+from hyperrefine.engine.stacked import solve_all
 from hyperrefine.engine.working_set import Dual
 from hyperrefine.margins.hard.certificate import Certificate
 from hyperrefine.margins.hard.conclusion import certified
@@ -15,6 +15,7 @@ from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Result, Status, Support
 from hyperrefine.model.stack import Stack, some
 from hyperrefine.numerics.arithmetic import Floats, Mask
+from hyperrefine.rows import blocks
 
 
 @np.errstate(all="ignore")
@@ -22,13 +23,7 @@ def solve_stack(
     stack: Stack, settings: Settings, certify_one: Callable[[Problem, Proposal, Settings], Result]
 ) -> list[Result | None]:
     """`certify_one` judges the answers that the certificate for stacks leaves open."""
-    solver, y, intercept = StackSolver(stack, Dual()), stack.y, stack.model.formulation.intercept
-    is_unbounded = solver.solve()
-    (w, intercepts), a = solver.hyperplanes(), solver.multipliers
-    if is_unbounded.any():
-        solver.make_witnesses(is_unbounded.nonzero()[0])
-        # A proof of overlap sums to 1 in each class. The scaling is done before the certificate, since it rounds.
-        a[is_unbounded] *= (1 + intercept) / a[is_unbounded].sum(axis=1, keepdims=True)
+    y, (w, intercepts, a, changes, is_unbounded, _) = stack.y, solve_all(stack, Dual())
     is_usable = np.isfinite(a.sum(axis=1)) & (is_unbounded | (np.isfinite(w.sum(axis=1) + intercepts) & w.any(axis=1)))
 
     certificates = [Certificate(None, None)] * len(y)
@@ -40,11 +35,11 @@ def solve_stack(
     for k in is_usable.nonzero()[0].tolist():
         plane = (None, None) if is_unbounded[k] else (w[k].copy(), float(intercepts[k]))
         if certificates[k].upper is None:
-            result = certify_one(stack.problem(k), Proposal(plane[0], plane[1], a[k], int(solver.changes[k])), settings)
+            result = certify_one(stack.problem(k), Proposal(plane[0], plane[1], a[k], int(changes[k])), settings)
         else:
             problem, part = stack.described_by(k), slice(ends[k], ends[k + 1])
             support = Support(problem.row_numbers(indices[part].copy()), multipliers[part].copy())
-            result = certified(problem, certificates[k], plane, support, settings, int(solver.changes[k]))
+            result = certified(problem, certificates[k], plane, support, settings, int(changes[k]))
         # A gap that only the floor excuses may yet be closed by the ordinary solver.
         is_closed = result.status is not Status.OPTIMAL or (result.gap or 0.0) <= settings.tol
         if result.status in (settings.goal, Status.NOT_SEPARABLE) and is_closed:
@@ -57,7 +52,9 @@ def _certificates(
 ) -> list[Certificate]:
     """Each problem's certificate, which is empty unless all of it is clear."""
     certificates, intercept = [Certificate(None, None)] * len(a), stack.model.formulation.intercept
-    if len(positions := is_unbounded.nonzero()[0]):
+    unbounded = is_unbounded.nonzero()[0]
+    for part in blocks(len(unbounded), stack.points[0].size):  # the accurate sums are quick only within the cache
+        positions = unbounded[part]
         bounds = overlaps(some(stack.points, positions), stack.y[positions], a[positions], intercept)
         for k, upper in zip(positions.tolist(), bounds, strict=True):
             certificates[k] = Certificate(None, upper)
