@@ -83,6 +83,23 @@ def with_piqp(task):
         yield lambda tol=tol: solve(tol)
 
 
+def with_soft_piqp(task):
+    """The primal with one slack variable a row. An interior-point method does not mind unscaled columns."""
+    n, d = task.Z.shape
+    A = sparse.csc_matrix(sparse.hstack([_constraints(task.Z, task.y, 1.0), sparse.eye_array(n)]))
+    is_slack = np.arange(d + 1 + n) > d
+    hessian = sparse.csc_matrix(sparse.diags_array(1.0 * (np.arange(d + 1 + n) < d)))
+
+    def solve(tol):
+        solver = piqp.SparseSolver()
+        solver.settings.eps_abs = solver.settings.eps_duality_gap_rel = tol
+        solver.setup(hessian, task.C * is_slack, None, None, A, np.ones(n), None, np.where(is_slack, 0, -np.inf))
+        solver.solve()
+        return np.array(solver.result.x[:d])
+
+    yield from (partial(solve, tol) for tol in (1e-5, 1e-8))
+
+
 def _tolerances(task):
     return (1e-3, 1e-4, 1e-5, 1e-6) if task.C else (1e-4, 2e-5, 5e-6, 1e-6)
 
@@ -232,6 +249,7 @@ def _constraints(Z, y, intercept):
 PEERS = {
     "DAQP": with_daqp,
     "PIQP": with_piqp,
+    "sparse PIQP": with_soft_piqp,
     "SVC": with_svc,
     "intelex SVC": with_intelex,
     "Gram SVC": with_gram_svc,

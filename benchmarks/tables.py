@@ -14,12 +14,13 @@ TITLE = "Small tables"
 METHOD = """
 Each problem is the hinge loss at C = 1, to a gap of 1e-9. The solver was tuned on scikit-learn's five tables, raw and
 standardised, with odd classes against even (for diabetes, a target above its median). Kept aside are pairs of classes
-from those tables, and tables cut from the other datasets. The peers are the three forms of SVC, LinearSVC at three
-intercept scalings, and multi-core LIBLINEAR and ReHLine at two. A table that no peer solves is left out of the means.
+from those tables, and tables cut from the other datasets. The peers are PIQP, the three forms of SVC, LinearSVC at
+three intercept scalings, and multi-core LIBLINEAR and ReHLine at two. A table that no peer solves is left out of the
+means.
 """
-PEERS = ("SVC", "Gram SVC", "intelex SVC", "LinearSVC", "LinearSVC (3)", "LinearSVC (10)", "LIBLINEAR", "LIBLINEAR (3)")
-PEERS += ("ReHLine", "ReHLine (10)")
-LIMIT = 2.0  # seconds for a peer
+PEERS = ("sparse PIQP", "SVC", "Gram SVC", "ReHLine", "ReHLine (10)", "intelex SVC", "LinearSVC", "LinearSVC (3)")
+PEERS += ("LinearSVC (10)", "LIBLINEAR", "LIBLINEAR (3)")
+LIMIT = 0.5  # seconds for a peer
 CLASS_PAIRS = {"iris": [(0, 1), (1, 2)], "wine": [(0, 1), (0, 2), (1, 2)], "digits": [(0, 6), (1, 8), (3, 5), (4, 9)]}
 
 
