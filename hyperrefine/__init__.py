@@ -4,6 +4,8 @@ from hyperrefine.api.classes import pairs
 from hyperrefine.api.diagnose import diagnose
 from hyperrefine.api.many import feasible_many, refine_many
 from hyperrefine.api.predict import predict
+from hyperrefine.api.reporting import report
+from hyperrefine.api.reporting.findings import ModelReport
 from hyperrefine.api.solve import feasible, refine, solve_direct
 from hyperrefine.api.tune import tune
 from hyperrefine.api.verify import Report, verify
@@ -20,6 +22,7 @@ __all__ = [
     "Diagnosis",
     "InputError",
     "Interrupted",
+    "ModelReport",
     "Pairs",
     "Problem",
     "Progress",
@@ -35,6 +38,7 @@ __all__ = [
     "predict",
     "refine",
     "refine_many",
+    "report",
     "save",
     "solve_direct",
     "tune",

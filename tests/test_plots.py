@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import hyperrefine
@@ -57,3 +58,25 @@ def test_bad_input(run):
     Path("steps.jsonl").write_text('{"iteration": 1}\n')
     assert run("plot", "--trace", "steps.jsonl", "-o", "a.png").refused("line 1")
     assert run("plot", "--trace", "steps.jsonl", "-o", "a.jpg").refused(".png, .svg or .pdf")
+
+
+def test_a_test_file_is_not_titled_with_the_training_problem(run):
+    np.savez("test.npz", X=EIGHT_X, y=EIGHT_Y)
+    outcome = run("plot", "test.npz", "-o", "a.svg", stdin=run("refine", SAMPLES / "blobs.csv", "-C", 3).out)
+    assert (outcome.code, "not reused" in outcome.err, "C = 3" in Path("a.svg").read_text()) == (0, False, False)
+    result = hyperrefine.refine(EIGHT_X, EIGHT_Y, C=3)
+    assert plot(EIGHT_X[1:], EIGHT_Y[1:], result).axes[0].get_title() == "hyperplane"
+
+
+def test_many_rings_take_the_colours_of_their_classes(digits):
+    negative, positive, rings = plot(*digits, hyperrefine.refine(*digits)).axes[0].collections
+    colours = {tuple(side.get_facecolor()[0, :3]) for side in (negative, positive)}
+    assert {tuple(colour[:3]) for colour in rings.get_edgecolor()} == colours
+    assert rings.zorder < negative.zorder
+
+
+def test_a_frame_is_coded_as_its_result_records():
+    X = pd.DataFrame({"size": [0, 1, 2, 5, 6, 7], "colour": ["red", "blue", "red", "blue", "red", "blue"]})
+    result = hyperrefine.refine(X, y := [0, 0, 0, 1, 1, 1])
+    positive = plot(X[["colour", "size"]], y, result).axes[0].collections[1].get_offsets()[:, 0]
+    assert positive.tolist() == pytest.approx(hyperrefine.predict(X, result, output="distances")[3:])

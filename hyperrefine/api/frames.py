@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hyperrefine.errors import InputError
+from hyperrefine.formats.reading import Identifier, ReadOptions, Request
 from hyperrefine.model.features import Features, feature_names, is_frame
 from hyperrefine.model.labels import Label, labels_for
 from hyperrefine.model.problem import Problem, as_weights
@@ -24,6 +25,7 @@ class Prepared(NamedTuple):
     is_weighted: bool  # whether the caller gave weights
     feature_names: list[str] | None
     record: Mapping[str, Any] = {}  # the coding, for a result's `data`
+    identifier: Identifier | None = None  # the column that names a frame's rows
 
     def described(self, problem: Problem) -> Problem:
         """A problem that was made from these features, with what a result should say of them."""
@@ -56,7 +58,6 @@ def prepared(
         is_coded = model is not None and "coding" in model.data  # then an array holds features, not columns
         if not has_rule or is_coded or not isinstance(X, np.ndarray | list | tuple):
             return Prepared(X, sample_weight, is_weighted, feature_names(X))
-    from hyperrefine.formats.reading import ReadOptions, Request
     from hyperrefine.formats.recorded import model_of
     from hyperrefine.formats.tables.content import table_content
     from hyperrefine.formats.tables.frames import array_table, frame_table
@@ -85,7 +86,7 @@ def prepared(
         **content.record,
         **({"columns": content.columns} if "coding" in content.record and content.columns else {}),
     }
-    return Prepared(content.X, sample_weight, is_weighted, content.feature_names, record)
+    return Prepared(content.X, sample_weight, is_weighted, content.feature_names, record, content.identifier)
 
 
 def _callers_level() -> int:

@@ -1,21 +1,27 @@
 """Applying a hyperplane, or a model of several classes, to rows."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hyperrefine.api.alignment import with_columns
-from hyperrefine.api.frames import Prepared, prepared
+from hyperrefine.api.calibration import Calibration
+from hyperrefine.api.frames import prepared
+from hyperrefine.api.votes import Summary, greatest, in_blocks, votes
 from hyperrefine.errors import InputError, OptionError
 from hyperrefine.formats.result_file import Hyperplane, as_model
 from hyperrefine.model.features import Features, as_rows, check_entries
-from hyperrefine.model.labels import Label, Labels
+from hyperrefine.model.labels import Label, Labels, find_label
 from hyperrefine.model.result import Pairs, Result
-from hyperrefine.numerics.arithmetic import Floats, norm
+from hyperrefine.numerics.arithmetic import Floats, Indices, norm
 from hyperrefine.numerics.threads import with_threads
+from hyperrefine.rows import Rows
 
-OUTPUTS = ("labels", "scores", "distances")
+OUTPUTS = ("labels", "scores", "distances", "probabilities")
 
 
 @with_threads
@@ -29,8 +35,10 @@ def predict(
 ) -> NDArray[Any]:
     """A prediction for every row of X by `model`, which is a result, a hyperplane, or the output of `pairs`.
 
-    `output` is "labels", "scores" for w·x + b, or "distances". The last two have a column for each result of a
-    `Pairs`. A hyperplane that names no classes predicts −1 and 1.
+    `output` is "labels", "scores" for w·x + b, "distances", or "probabilities". Scores and distances have a column
+    for each result of a `Pairs`, and for each class of a joint result. Probabilities need a model from
+    `tune(probabilities=True)`. They are those of the positive class, or with more than two classes have a column for
+    each. A hyperplane that names no classes predicts −1 and 1, and such a joint model 0, 1, 2 and so on.
 
     A frame's columns are matched by name, and coded as the model records. Missing values get the training means if
     the model was solved with "mean" or "drop", or if `missing` is "mean". `n_jobs` is the most threads to use.
@@ -38,42 +46,80 @@ def predict(
     if output not in OUTPUTS:
         raise InputError(f"the output must be one of {', '.join(OUTPUTS)}; got {output!r}")
     model = as_model(model)
-    results = hyperplanes(model)
-    scores = _scores(prepared(X, missing=missing, model=model), results)
+    hyperplanes(model)
+    data = prepared(X, missing=missing, model=model)
+    check_entries(rows := as_rows(data.X))
+    model = for_columns(model, data.feature_names, rows.shape[1])
     if output == "labels":
-        return labels_of(model, scores)
-    values = scores if output == "scores" else distances(model, scores)
-    return values if isinstance(model, Pairs) else values[:, 0]
+        return class_names(model)[predicted_classes(rows, model)]
+    if output == "probabilities":
+        values = required_calibration(model).probabilities(class_scores_of(rows, model))
+        return values[:, 1] if values.shape[1] == 2 else values
+    values = _scores(rows, model)
+    if output == "distances":
+        values /= list(map(_length, hyperplanes(model)))
+    return values if isinstance(model, Pairs) or model.formulation.joint else values[:, 0]
 
 
-def distances(model: Result | Pairs, scores: Floats) -> Floats:
-    """For scores with a column for each hyperplane. They are in the units of its margin."""
-    return scores / list(map(_length, hyperplanes(model)))
-
-
-def labels_of(model: Result | Pairs, scores: Floats) -> NDArray[Any]:
-    """For scores with a column for each hyperplane."""
+def for_columns(model: Result | Pairs, names: list[str] | None, width: int) -> Result | Pairs:
+    """The model with its weights in the order of these columns."""
     if isinstance(model, Pairs):
-        return np.array(model.classes)[class_scores(model, scores).argmax(axis=1)]
-    negative, positive = model.labels or Labels(-1, 1)
-    if negative is None or positive is None:
-        named = positive if negative is None else negative
-        both: list[Label | None] = [f"not {named}" if label is None else label for label in (negative, positive)]
-        return np.array(both, dtype=object)[(scores[:, 0] > 0).astype(np.intp)]
-    return np.array([negative, positive])[(scores[:, 0] > 0).astype(np.intp)]
+        return replace(model, pairs=tuple(with_columns(result, names, width)[0] for result in model.pairs))
+    return with_columns(model, names, width)[0]
 
 
-def class_scores(model: Pairs, scores: Floats) -> Floats:
-    """A column for each class: its score against the rest, or its votes plus under a third of one to break ties."""
-    if model.one_vs_rest:
-        return scores
-    votes, totals = np.zeros((2, len(model.classes), len(scores)))
-    for negative, positive, column in zip(*np.triu_indices(len(model.classes), 1), scores.T, strict=True):
-        votes[positive] += column > 0
-        votes[negative] += column <= 0
-        totals[positive] += column
-        totals[negative] -= column
-    return (votes + totals / (3 * (np.abs(totals) + 1))).T
+def with_labels(model: Result | Pairs, classes: Sequence[Label]) -> Result | Pairs:
+    """A model that names no classes takes the data's, if there are as many."""
+    if isinstance(model, Pairs) or model.labels or model.classes or len(classes) != len(classes_of(model)):
+        return model
+    return (
+        replace(model, classes=tuple(classes)) if model.formulation.joint else replace(model, labels=Labels(*classes))
+    )
+
+
+def classes_of(model: Result | Pairs) -> tuple[Label | None, ...]:
+    """The model's classes in order. None is a side that has no label of its own."""
+    if isinstance(model, Result) and not model.formulation.joint:
+        return tuple(model.labels or (-1, 1))
+    return model.classes or tuple(range(len(weights_of(model)[0])))
+
+
+def class_names(model: Result | Pairs) -> NDArray[Any]:
+    """What is predicted for each class."""
+    if None not in (classes := classes_of(model)):
+        return np.array(classes)
+    return np.array([f"not {classes[1 - k]}" if label is None else label for k, label in enumerate(classes)], object)
+
+
+def class_positions(labels: NDArray[Any], classes: Sequence[Label | None]) -> Indices:
+    """Each label's position among the classes, or −1. A class of None takes all the labels that are not the other."""
+    distinct, inverse = np.unique(labels, return_inverse=True)
+    positions = np.full(len(distinct), classes.index(None) if None in classes else -1)
+    for position, label in enumerate(classes):
+        if label is not None and (own := find_label(distinct, label)) is not None:
+            positions[distinct == own] = position
+    return positions[inverse]
+
+
+def class_scores_of(rows: Rows, model: Result | Pairs) -> Floats:
+    """A column for each class, the greatest of which is the prediction. One hyperplane gives −s and s."""
+    return _scores(rows, model, _by_class(model))
+
+
+def predicted_classes(rows: Rows, model: Result | Pairs) -> Indices:
+    """The position of each row's class."""
+    return _scores(rows, model, partial(greatest, _by_class(model)))
+
+
+def calibration_of(model: Result | Pairs) -> Calibration | None:
+    return Calibration.recorded_in(model.solver, len(classes_of(model)))
+
+
+def required_calibration(model: Result | Pairs) -> Calibration:
+    if (calibration := calibration_of(model)) is None:
+        cause = "the model has no probabilities; fit them by tune with"
+        raise OptionError(cause, flag="--probabilities", keyword="probabilities=True")
+    return calibration
 
 
 def hyperplanes(model: Result | Pairs) -> tuple[Result, ...]:
@@ -93,22 +139,38 @@ def hyperplanes(model: Result | Pairs) -> tuple[Result, ...]:
     return results
 
 
-@np.errstate(all="ignore")
-def _scores(data: Prepared, results: tuple[Result, ...]) -> Floats:
-    rows, names = as_rows(data.X), data.feature_names
-    check_entries(rows)
-    results = tuple(with_columns(result, names, rows.shape[1])[0] for result in results)
-    scores = rows.dot(np.array([result.w for result in results]).T)
-    scores += [result.b or 0.0 for result in results]
-    if not np.isfinite(scores).all():
-        raise InputError("the scores overflow; rescale the hyperplane")
-    return scores
+def weights_of(model: Result | Pairs) -> tuple[Floats, Floats]:
+    """A row of weights and an intercept for each hyperplane of the model, or for each class of a joint one."""
+    results = hyperplanes(model)
+    return np.vstack([r.w for r in results if r.w is not None]), np.hstack(
+        [0.0 if r.b is None else r.b for r in results]
+    )
+
+
+def _scores(rows: Rows, model: Result | Pairs, then: Summary | None = None) -> NDArray[Any]:
+    W, b = weights_of(model)
+    return in_blocks(rows, W.T, b, then)
+
+
+def _by_class(model: Result | Pairs) -> Summary | None:
+    """What turns a score for each hyperplane into one for each class, unless they are the same."""
+    if isinstance(model, Pairs) and model.one_vs_rest:
+        return None
+    if (count := len(classes_of(model))) == 2:
+        return _both_sides
+    return partial(votes, count) if isinstance(model, Pairs) else None
+
+
+def _both_sides(scores: Floats) -> Floats:
+    """From the score of one hyperplane, or from those of the two classes of a joint model."""
+    lead = scores if scores.shape[1] == 1 else np.diff(scores)
+    return np.hstack([-lead, lead])
 
 
 def _length(result: Result) -> float:
     assert result.w is not None
     if not result.w.any():
         raise InputError("w is zero, so there is no hyperplane to measure a distance from")
-    if result.scale is not None and len(result.scale) != len(result.w):
+    if result.scale is not None and len(result.scale) != result.w.shape[-1]:
         raise InputError("the result's scale and w have different lengths")
-    return norm(result.w if result.scale is None else result.w * result.scale)
+    return norm(np.ravel(result.w if result.scale is None else result.w * result.scale))

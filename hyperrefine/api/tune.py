@@ -1,34 +1,35 @@
 """Choosing C by cross-validation."""
 
-import threading
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hyperrefine.api.calibration import Calibration
+from hyperrefine.api.class_data import ClassData
+from hyperrefine.api.folds import CrossValidation, ManyProblems, OneProblem, Task, class_weights
+from hyperrefine.api.frames import prepared
 from hyperrefine.api.posing import as_problem
-from hyperrefine.api.solve import check_count, check_tol, refine
+from hyperrefine.api.scores import SCORES
+from hyperrefine.api.solve import check_count, check_tol
 from hyperrefine.errors import InputError, OptionError
 from hyperrefine.model.features import Features
 from hyperrefine.model.formulation import ClassWeight, Formulation
-from hyperrefine.model.labels import Label
+from hyperrefine.model.labels import Label, all_classes, as_labels
 from hyperrefine.model.problem import Problem
-from hyperrefine.model.result import DEFAULT_TOL, Interrupted, Result, Status
-from hyperrefine.numerics.arithmetic import Floats, Indices
-from hyperrefine.numerics.stopping import stopping_when
-from hyperrefine.numerics.threads import in_threads, with_threads
-from hyperrefine.rows.stored import StoredRows
+from hyperrefine.model.result import DEFAULT_TOL, Interrupted, Pairs, Result
+from hyperrefine.numerics.threads import with_threads
 
 DEFAULT_GRID = (1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3)
 DEFAULT_FOLDS = 5
 # The folds are only scored, and a closer fit than this seldom moves a held-out row across the hyperplane.
 FOLD_TOL = 1e-5
+# Mean scores that differ by less than this differ only by rounding.
+TIE = 1e-12
 
-# A fit on all but one fold, and its accuracy on that fold
-Scored = tuple[Result, float]
+Table = list[dict[str, Any]]
 
 
 @with_threads
@@ -37,9 +38,13 @@ def tune(
     y: ArrayLike | None = None,
     *,
     classes: Sequence[Label] | None = None,
+    one_vs_rest: bool = False,
+    joint: bool = False,
     grid: Sequence[float] = DEFAULT_GRID,
     folds: int = DEFAULT_FOLDS,
     seed: int = 0,
+    score: str = "accuracy",
+    probabilities: bool = False,
     loss: str = "hinge",
     class_weight: ClassWeight = None,
     sample_weight: ArrayLike | None = None,
@@ -50,88 +55,118 @@ def tune(
     tol: float = DEFAULT_TOL,
     callback: Callable[[int, int], object] | None = None,
     n_jobs: int | None = None,
-) -> Result:
-    """The soft margin on all rows at the C of best held-out accuracy, the least on a tie.
+) -> Any:
+    """The soft margin on all rows, at the C in `grid` that scores best on held-out rows, the least on a tie.
 
-    The table is in the result's `solver["tuning"]`. `callback` is told how many fits are done, and of how many.
-    `n_jobs` is the most threads to use. Ctrl-C raises `Interrupted` with the table and the best fit so far.
+    Two classes give a `Result`. More give a `Pairs`, of every pair or with `one_vs_rest` of each against the rest.
+    With `joint`, any number of classes give one joint `Result`.
+    The rows are dealt into stratified `folds` by the `seed`. `score` is "accuracy", "balanced_accuracy", "f1", "auc"
+    or "average_precision", and the table of it is in the model's `solver["tuning"]`. With `probabilities`, Platt's
+    scaling is fitted to the held-out scores and kept in the model for `predict`.
+
+    `callback` is told how many fits are done, and of how many. The other keywords are those of `refine`.
+    Ctrl-C raises `Interrupted` with the table and the best fit so far.
     """
     check_tol(tol)
     folds, seed = check_count("number of folds", folds, 2), check_count("seed", seed, 0)
     values = sorted({Formulation(C).checked().C or 0.0 for C in np.ravel(grid).tolist()})
     if not values or not values[0]:
         raise InputError("the grid must be one or more finite values of C")
-    formulation = Formulation(1.0, class_weight, intercept, standardize, loss).checked()
-    problem = as_problem(X, y, classes, sample_weight, formulation, missing=missing, categorical=categorical)
-    assignment, stopping = stratified(problem, folds, seed), threading.Event()
-    by_fold: list[list[Scored]] = [[] for _ in range(folds)]
+    if not isinstance(score, str) or (score := score.lower().replace("-", "_")) not in SCORES:
+        raise InputError(f"the score must be one of {', '.join(SCORES)}; got {score!r}")
+    formulation = Formulation(1.0, class_weight, intercept, standardize, loss, joint)
+    task: Task
+    if y is None or isinstance(X, Problem) or joint or is_two_classes(y, classes, one_vs_rest):
+        if one_vs_rest:
+            raise InputError("one-vs-rest takes features and labels, and goes with neither a joint model nor a Problem")
+        task = OneProblem(
+            as_problem(X, y, classes, sample_weight, formulation, missing=missing, categorical=categorical)
+        )
+    else:
+        data = ClassData(prepared(X, y, classes, sample_weight, missing=missing, categorical=categorical), y)
+        task = ManyProblems(data, data.empty_model(classes, one_vs_rest, formulation))
+    _check_classes(task, folds, score)
+    validation = CrossValidation(task, values, folds, seed)
 
-    def along_grid(fold: int) -> None:
-        training, held_out = problem.subset(np.flatnonzero(assignment != fold)), np.flatnonzero(assignment == fold)
-        rows, result = problem.rows.select(held_out), None
-        for C in values:
-            training = training.posed(posed := formulation._replace(C=C))
-            with stopping_when(stopping.is_set):
-                result = refine(training, init=result, tol=max(tol, FOLD_TOL), **posed._asdict())
-            if stopping.is_set():
-                return
-            assert result.w is not None
-            is_right = (rows.dot(result.w) + (result.b or 0.0) > 0) == (problem.y[held_out] > 0)
-            by_fold[fold].append((result, float(np.average(is_right, weights=problem.costs_of(held_out)))))
-            if callback:
-                callback(sum(map(len, by_fold)), folds * len(values))
-
-    def with_table(result: Result, table: list[dict[str, Any]]) -> Result:
-        tuning = {"folds": folds, "seed": seed, "table": table}
-        return replace(result, solver={**result.solver, "command": "tune", "tuning": tuning})
+    def recorded(model: Result | Pairs, table: Table, **more: Any) -> Result | Pairs:
+        tuning = {"folds": folds, "seed": seed, "score": score, "table": table}
+        return replace(model, solver={**model.solver, "command": "tune", "tuning": tuning, **more})
 
     try:
-        most = 1 if isinstance(problem.rows, StoredRows) else None
-        with closing(in_threads(along_grid, range(folds), most, stopping)) as runs:
-            list(runs)
+        validation.run(max(tol, FOLD_TOL), callback)
     except KeyboardInterrupt:
-        table, fit = _best(by_fold) if any(by_fold) else ([], Result(labels=problem.labels))
-        raise Interrupted(with_table(replace(fit, support=None).unproved("Ctrl-C"), table)) from None
-    table, fit = _best(by_fold)
+        table = _table(validation, score)
+        raise Interrupted(recorded(_unproved(validation.model(_best(table))) if table else Result(), table)) from None
+    best = _best(table := _table(validation, score))
     try:
-        result = with_table(refine(problem, init=fit, tol=tol, **fit.formulation._asdict()), table)
+        model = task.solve(validation.model(best), tol)
     except KeyboardInterrupt as stop:
-        reached = stop.result if isinstance(stop, Interrupted) else replace(fit, support=None).unproved("Ctrl-C")
-        raise Interrupted(with_table(reached, table)) from None
-    open_gaps = [fit.gap or 0.0 for fits in by_fold for fit, _ in fits if fit.status is not Status.OPTIMAL]
-    note = f"{len(open_gaps)} of the folds' fits stopped short, with gaps up to {max(open_gaps, default=0):.1e}."
-    return replace(result, notes=(note,) if open_gaps else ())
+        reached = stop.result if isinstance(stop, Interrupted) else _unproved(validation.model(best))
+        raise Interrupted(recorded(reached, table)) from None
+    more = {"calibration": _calibration(validation, best).as_record()} if probabilities else {}
+    return replace(recorded(model, table, **more), notes=_notes(validation, table, best))
 
 
-def stratified(problem: Problem, folds: int, seed: int) -> Indices:
-    """The fold of each row. Each class is shuffled and dealt out in turn."""
-    random, assignment, dealt = np.random.default_rng(seed), np.empty(len(problem.y), dtype=np.intp), 0
-    for side, label in zip((-1, 1), problem.labels, strict=True):
-        members = np.flatnonzero(problem.y == side)
-        if 0 < len(members) < folds:
-            cause = f"the class {label!r} has {len(members)} row{'s' * (len(members) > 1)}, too few for {folds} folds"
-            if len(members) < 2:
+def is_two_classes(y: ArrayLike, classes: Sequence[Label] | None, one_vs_rest: bool) -> bool:
+    """Whether these arguments of `tune` ask for a single hyperplane."""
+    if one_vs_rest or isinstance(classes, str):
+        return not one_vs_rest
+    return len(all_classes(as_labels(y)) if classes is None else classes) <= 2
+
+
+def _check_classes(task: Task, folds: int, score: str) -> None:
+    counts = np.bincount(task.truth[task.truth >= 0], minlength=len(task.classes))
+    for label, count in zip(task.classes, counts.tolist(), strict=True):
+        if 0 < count < folds:
+            cause = f"the class {label!r} has {count} row{'s' * (count > 1)}, too few for {folds} folds"
+            if count < 2:
                 raise InputError(cause)
             raise OptionError(f"{cause}; lower", flag="--folds", keyword="folds=")
-        assignment[random.permutation(members)] = (dealt + np.arange(len(members))) % folds
-        dealt += len(members)
-    return assignment
+    if score != "accuracy" and np.count_nonzero(counts) < 2:
+        raise InputError(f"the score {score} needs rows of two classes")
 
 
-def _best(by_fold: list[list[Scored]]) -> tuple[list[dict[str, Any]], Result]:
-    """The table, and a fit at its best C. After Ctrl-C, only the folds that went furthest along the grid count."""
-    furthest = [fits for fits in by_fold if len(fits) == max(map(len, by_fold))]
-    table = [_row(outcomes) for outcomes in zip(*furthest, strict=True)]
-    best = next(k for k, row in enumerate(table) if row["score"] >= max(row["score"] for row in table) - 1e-12)
-    return table, furthest[0][best][0]
+def _table(validation: CrossValidation, score: str) -> Table:
+    """A row for each C. After Ctrl-C, only the folds that went furthest along the grid count."""
+    task, table = validation.task, []
+    reached = [by_fold for by_fold in validation.held_out if by_fold]
+    weights = np.ones(len(task.truth)) if task.weights is None else task.weights
+    if score == "accuracy":  # the other scores deal with unequal classes in their own ways
+        weights = weights * class_weights(task)[task.truth]
+    for C, by_fold in zip(validation.grid, reached, strict=False):
+        counted = [(validation.folds[fold], by_fold[fold]) for fold in sorted(reached[-1]) if fold in by_fold]
+        scores = np.array([SCORES[score](task.truth[rows], held.scores, weights[rows]) for rows, held in counted])
+        support = float(np.mean([held.support for _, held in counted]))
+        table.append({"C": C, "score": float(scores.mean()), "deviation": float(scores.std()), "support": support})
+    return table
 
 
-def _row(outcomes: Sequence[Scored]) -> dict[str, Any]:
-    scores: Floats = np.array([score for _, score in outcomes])
-    supports = [len(result.support.rows) for result, _ in outcomes if result.support]
-    return {
-        "C": outcomes[0][0].C,
-        "score": float(scores.mean()),
-        "deviation": float(scores.std()),
-        "support": float(np.mean(supports)),
-    }
+def _best(table: Table) -> int:
+    highest = max(row["score"] for row in table)
+    return next(step for step, row in enumerate(table) if row["score"] >= highest - TIE)
+
+
+def _calibration(validation: CrossValidation, step: int) -> Calibration:
+    task, used = validation.task, validation.task.truth >= 0
+    weights = None if task.weights is None else task.weights[used]
+    return Calibration.fitted(task.truth[used], validation.scores(step)[used], weights)
+
+
+def _unproved(model: Result | Pairs) -> Result | Pairs:
+    """A fold's hyperplanes as a start. Its multipliers are for the fold's rows alone."""
+    if isinstance(model, Pairs):
+        return replace(model, pairs=tuple(replace(result, support=None).unproved("Ctrl-C") for result in model.pairs))
+    return replace(model, support=None).unproved("Ctrl-C")
+
+
+def _notes(validation: CrossValidation, table: Table, best: int) -> tuple[str, ...]:
+    notes = []
+    if gaps := [gap for by_fold in validation.held_out for held in by_fold.values() for gap in held.open_gaps]:
+        notes.append(f"{len(gaps)} of the folds' fits stopped short, with gaps up to {max(gaps):.1e}.")
+    if len(table) > 1 and best in (0, len(table) - 1):
+        end, further = ("least", "smaller") if best == 0 else ("greatest", "larger")
+        notes.append(
+            f"The best C, {table[best]['C']:g}, is at the edge of the grid: it is the {end} that was tried, "
+            f"and a {further} one may do as well or better."
+        )
+    return tuple(notes)

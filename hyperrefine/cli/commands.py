@@ -9,12 +9,13 @@ import typer
 from typer import Argument, Option
 
 import hyperrefine
+from hyperrefine.api.reporting import DEFAULT_FEATURES, DEFAULT_SUSPECTS
 from hyperrefine.api.tune import DEFAULT_FOLDS, DEFAULT_GRID
 from hyperrefine.cli.options import Data, Output, Quiet, Shared, TimeLimit, Tol, Trace, with_shared_options
 from hyperrefine.cli.reading_options import split_list
 from hyperrefine.cli.run.checking import run_verify
 from hyperrefine.cli.run.diagnosing import run_diagnose
-from hyperrefine.cli.run.solving import run_solver, run_tune
+from hyperrefine.cli.run.solving import run_solver
 from hyperrefine.errors import InputError
 from hyperrefine.model.formulation import Formulation
 from hyperrefine.model.result import DEFAULT_TOL
@@ -162,7 +163,7 @@ def verify(
     run_verify(check, data, result, shared, output=output, quiet=quiet)
 
 
-@app.command(epilog=_examples("predict new.csv h.json", "predict new.csv h.json --distances -o distances.txt"))
+@app.command(epilog=_examples("predict new.csv h.json", "predict new.csv h.json --table -o predictions.csv"))
 @with_shared_options(*Formulation._fields)
 def predict(
     data: Data,
@@ -174,18 +175,54 @@ def predict(
     output: Output = None,
     scores: Annotated[bool, Option("--scores", help="Write w·x + b in place of each label.")] = False,
     distances: Annotated[bool, Option("--distances", help="Write the signed distance in place of each label.")] = False,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Write the probabilities that tune --probabilities fitted.")
+    ] = False,
+    table: Annotated[
+        bool, Option("--table", help="Write CSV: each row's identifier, label, score, and any probability.")
+    ] = False,
     quiet: Quiet = False,
 ) -> None:
     """Write one label for each row, in order, and the accuracy if the file has labels."""
     from hyperrefine.cli.run.predicting import run_predict
 
-    if scores and distances:
-        raise InputError("give --scores or --distances, not both")
-    kind = "scores" if scores else "distances" if distances else "labels"
+    flags = {"scores": scores, "distances": distances, "probabilities": probabilities, "table": table}
+    kind, *others = [name for name, is_given in flags.items() if is_given] or ["labels"]
+    if others:
+        raise InputError(f"give --{kind} or --{others[0]}, not both")
     run_predict(data, result, shared, kind=kind, output=output, quiet=quiet)
 
 
-@app.command(epilog=_examples("tune data.csv --standardize -o h.json", "tune data.csv --grid 0.1,1,10 --folds 10"))
+@app.command(epilog=_examples("report test.csv h.json -o report.html", "report train.csv h.json --shuffles 99"))
+@with_shared_options(*Formulation._fields)
+def report(
+    shared: Shared,
+    data: RecordedData = None,
+    result: PipedResult = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output", "-o", metavar="FILE", readable=False, help="A page if it ends in .html, and otherwise JSON."
+        ),
+    ] = None,
+    features: Annotated[int, Option(metavar="N", help="List so many features that weigh most.")] = DEFAULT_FEATURES,
+    suspects: Annotated[
+        int, Option(metavar="N", help="List at most so many rows that look mislabelled; 0 skips the search.")
+    ] = DEFAULT_SUSPECTS,
+    shuffles: Annotated[
+        int, Option(metavar="N", help="Compare a hard margin with those of so many shuffled labellings.")
+    ] = 0,
+    seed: Annotated[int, Option(help="The seed of the shuffles, and of the folds that find suspects.")] = 0,
+    quiet: Quiet = False,
+) -> None:
+    """Say how good a model is on labelled rows, what it weighs, and which rows look mislabelled."""
+    from hyperrefine.cli.run.reporting import run_report
+
+    wanted = {"features": features, "suspects": suspects, "shuffles": shuffles, "seed": seed}
+    run_report(data, result, shared, wanted, output=output, quiet=quiet)
+
+
+@app.command(epilog=_examples("tune data.csv --standardize -o h.json", "tune data.csv --score f1 --probabilities"))
 @with_shared_options("C")
 def tune(
     data: Data,
@@ -196,18 +233,34 @@ def tune(
     ] = None,
     folds: Annotated[int, Option(help="The number of stratified folds.")] = DEFAULT_FOLDS,
     seed: Annotated[int, Option(help="The seed of the shuffle into folds.")] = 0,
+    score: Annotated[
+        str, Option(metavar="NAME", help="accuracy, balanced-accuracy, f1, auc or average-precision.")
+    ] = "accuracy",
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Fit Platt's scaling to the held-out scores, for predict.")
+    ] = False,
+    one_vs_rest: Annotated[
+        bool, Option("--one-vs-rest", help="Fit each class against the rest, and not every pair.")
+    ] = False,
+    among: Annotated[list[str] | None, Option(metavar="A,B,C", help="Use only these classes.")] = None,
     tol: Tol = DEFAULT_TOL,
     quiet: Quiet = False,
 ) -> None:
-    """Choose C by cross-validation, then solve the soft margin on all rows."""
+    """Choose C by cross-validation, then solve the soft margin on all rows, for any number of classes."""
+    from hyperrefine.cli.run.tuning import run_tune
+
     try:
         values = list(map(float, split_list(grid) or DEFAULT_GRID))
     except ValueError:
         raise InputError("--grid takes numbers with commas between them, as in 0.1,1,10") from None
     run_tune(
-        partial(hyperrefine.tune, grid=values, folds=folds, seed=seed, tol=tol),
+        partial(
+            hyperrefine.tune, grid=values, folds=folds, seed=seed, score=score, probabilities=probabilities, tol=tol
+        ),
         data,
         shared,
+        among=split_list(among),
+        one_vs_rest=one_vs_rest,
         output=output,
         quiet=quiet,
     )

@@ -86,8 +86,10 @@ def opening(
     quiet: bool,
     predicting: bool = False,
     starting: bool = False,
+    posing: bool = True,
 ) -> Iterator[Opened]:
-    """The data can be scanned until the block ends."""
+    """The data can be scanned until the block ends. A command that is not `posing` a problem reuses none."""
+    posing = posing and not predicting
     with ExitStack() as stack:
         if shared.scheduler is not None:
             from hyperrefine.rows.cluster import connect
@@ -110,14 +112,14 @@ def opening(
             request = request._replace(options=reading_again(shared.reading, kept, predicting=predicting))
             reused = {key: value for key, value in request.options.given().items() if key not in shared.reading.given()}
         # A result from Python names no file, so its problem goes with it to any.
-        if earlier is not None and not predicting and (origin is not Origin.OTHER or "fingerprint" not in record):
+        if earlier is not None and posing and (origin is not Origin.OTHER or "fingerprint" not in record):
             posed = earlier.formulation
         formulation = shared.formulation(posed)
         reused |= {key: value for key, value in formulation.given().items() if key not in shared.posing}
         dataset = load_dataset(source, request)
         is_reread = any(dataset.description["options"][key] != recorded.get(key) for key in shared.reading.given())
         remarks = (f"Reusing {as_flags(reused)} from the result.",) if reused else ()
-        if earlier is not None and not predicting and posed is not earlier.formulation:
+        if earlier is not None and posing and posed is not earlier.formulation:
             left = {
                 key: value for key, value in earlier.formulation.given().items() if key not in (*shared.posing, "joint")
             }

@@ -73,20 +73,6 @@ def summary(result: Result, problem: Problem, seconds: float) -> list[str]:
     return lines
 
 
-def tuning(result: Result) -> list[str]:
-    table = result.solver["tuning"]["table"]
-    if not table:
-        return []
-    lines = [f"{'C':>10} {'accuracy':>9} {'deviation':>10} {'support vectors':>16}"]
-    for row in table:
-        figures = f"{row['C']:>10g} {row['score']:>9.4f} {row['deviation']:>10.4f} {row['support']:>16,.0f}"
-        lines.append(figures + "  chosen" * (row["C"] == result.C))
-    ends = [table[:2], table[::-1][:2]] if len(table) > 1 else []
-    if any(end["C"] == result.C and end["score"] > inner["score"] for end, inner in ends):
-        lines.append("The best C is at an end of the grid, so a wider --grid may find a better one.")
-    return lines
-
-
 def pairs_summary(model: Pairs, seconds: float) -> list[str]:
     counts = Counter(str(result.status) for result in model.finished)
     lines = [

@@ -25,6 +25,8 @@ INTERRUPTED = 130
 CHECKPOINT_SECONDS = 2.0
 # Saving a large model takes at most this share of the time.
 CHECKPOINT_SHARE = 0.1
+# Output that would fill more lines of a terminal than this is cut to so many, which hold every field of a result.
+MOST_SCREEN_LINES, SHOWN_LINES = 60, 26
 
 
 def exit_code(*results: Result) -> int:
@@ -53,10 +55,40 @@ def _is_in_use(path: Path, *others: str | Path | None) -> bool:
 
 
 def write(text: str, output: Path | None) -> None:
+    """A text that would flood a terminal is shortened there, and saved whole in a temporary file."""
     if output:
         write_atomically(output, text)
+    elif sys.stdout.isatty() and (shortened := _shortened(text)) and (path := _saved(text)):
+        sys.stdout.write(shortened)
+        sys.stdout.flush()
+        say(f"Shortened for the terminal. All of it is in {path}; choose the file with -o, or pipe the output.")
     else:
         sys.stdout.write(text)
+
+
+def _shortened(text: str) -> str | None:
+    """The first lines, each cut to the terminal's width, or None if the text is short enough as it is."""
+    import shutil
+
+    width, lines = shutil.get_terminal_size().columns, text.split("\n", MOST_SCREEN_LINES + 1)
+    if sum(-(-len(line) // width) for line in lines) <= MOST_SCREEN_LINES:
+        return None
+    count = text.count("\n")
+    shown = [line if len(line) <= width else line[: width - 3] + "..." for line in lines[: min(count, SHOWN_LINES)]]
+    return "\n".join(shown + [f"... and {count - SHOWN_LINES:,} more lines"] * (count > SHOWN_LINES)) + "\n"
+
+
+def _saved(text: str) -> str | None:
+    """The name of a new file that holds the text, or None if there is nowhere to write one."""
+    import tempfile
+
+    suffix = ".json" if text.startswith("{") else ".txt"
+    try:
+        with tempfile.NamedTemporaryFile(prefix="hyperrefine-", suffix=suffix, delete=False) as file:
+            file.write(text.encode())
+    except OSError:
+        return None
+    return file.name
 
 
 def is_terminal(output: Path | None) -> bool:

@@ -51,6 +51,7 @@ def dumps(result: Result | Pairs | Diagnosis) -> str:
     if isinstance(result, Result):
         return dump_document(as_document(result))
     head = {"format": FORMAT, "classes": result.classes, "one_vs_rest": result.one_vs_rest, "complete": result.complete}
+    head |= {"solver": dict(result.solver), "notes": result.notes} if result.solver else {}
     return dump_document(
         head | result.formulation.given() | {"data": dict(result.data), "pairs": list(map(as_document, result.pairs))}
     )
@@ -151,9 +152,11 @@ def as_model(model: Hyperplane | Pairs, *, intercept: bool = True) -> Result | P
         raise InputError('"pairs" must be a list of results, beside a list of "classes"')
     if not _are_classes(classes):
         raise InputError('"classes" must be two or more different labels')
-    return Pairs(
-        tuple(map(_from_document, results)), tuple(classes), bool(model.get("one_vs_rest")), data, _formulation(model)
-    )
+    solver, notes = model.get("solver") or {}, model.get("notes") or []
+    if not (isinstance(solver, Mapping) and isinstance(notes, list)):
+        raise InputError('"solver" must be an object, and "notes" a list')
+    shape = tuple(classes), bool(model.get("one_vs_rest"))
+    return Pairs(tuple(map(_from_document, results)), *shape, data, _formulation(model), solver, tuple(map(str, notes)))
 
 
 def as_result(hyperplane: Hyperplane | Pairs, *, intercept: bool = True) -> Result:

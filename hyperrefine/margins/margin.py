@@ -34,6 +34,8 @@ class Margin(ABC):
     figures: tuple[str, ...]  # the fields of a result that the certificate fills in
     bounds: tuple[str, str]  # the two figures that meet at the optimum
     progress: tuple[str, ...]  # the fields of a `Progress` that a table shows after those
+    # For a margin that separates: the share of all labellings that it would, given the rows and the dimensions
+    separable_share: Callable[[int, int], float] | None = None
 
     @abstractmethod
     def solve(self, problem: Problem, init: Result, settings: Settings) -> Result:

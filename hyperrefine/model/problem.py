@@ -170,10 +170,16 @@ class Problem:
         """Each column's standard deviation under the sample weights, or 1 where it is constant."""
         weights = each(np.abs, self.y) if self.weights is None else self.weights
         shares = each(partial(np.multiply, 1 / float(weights.sum())), weights)
-        (first,) = self.points(np.array([0]))
-        # Taken this way, the mean of a constant column is that constant exactly.
-        deviations = self.rows.deviations(shares, first + self.rows.weighted_sum(shares, first))
-        return np.where(deviations > 1 / LARGEST_ENTRY, deviations, 1.0)
+        deviations = column_deviations(self.rows, shares)
+        return np.where(deviations > 0, deviations, 1.0)
+
+
+def column_deviations(rows: Rows, shares: Floats) -> Floats:
+    """Each column's standard deviation, where the rows' `shares` sum to 1. That of a constant column is zero."""
+    (first,) = as_dense(rows.take(np.array([0])))
+    # Taken this way, the mean of a constant column is that constant exactly.
+    deviations = rows.deviations(shares, first + rows.weighted_sum(shares, first))
+    return np.where(deviations > 1 / LARGEST_ENTRY, deviations, 0.0)
 
 
 def _choose_rows(rows: Rows, labels: NDArray[Any], chosen: Labels, weights: Floats | None, intercept: bool) -> Chosen:

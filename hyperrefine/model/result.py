@@ -113,6 +113,8 @@ class Pairs:
     one_vs_rest: bool = False
     data: Mapping[str, Any] = field(default_factory=dict)
     formulation: Formulation = field(default_factory=Formulation)
+    solver: Mapping[str, Any] = field(default_factory=dict)  # what `tune` found
+    notes: tuple[str, ...] = ()
 
     @property
     def wanted(self) -> list[Labels]:

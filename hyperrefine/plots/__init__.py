@@ -9,13 +9,15 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from hyperrefine.api.alignment import fitted
+from hyperrefine.api.posing import as_problem
 from hyperrefine.errors import InputError, needing
 from hyperrefine.formats.files import write_atomically
 from hyperrefine.formats.result_file import Hyperplane, as_model
 from hyperrefine.model.features import Features
+from hyperrefine.model.formulation import Formulation
 from hyperrefine.model.labels import as_labels, recognise
 from hyperrefine.model.problem import Problem
-from hyperrefine.model.result import Pairs
+from hyperrefine.model.result import Pairs, Result
 
 with needing("plot"):
     import matplotlib
@@ -23,7 +25,7 @@ with needing("plot"):
 
 from hyperrefine.plots.convergence import draw_convergence
 from hyperrefine.plots.geometry import draw_geometry
-from hyperrefine.plots.heat_map import draw_heat_map
+from hyperrefine.plots.heat_map import between_classes, draw_heat_map
 
 FORMATS = ("png", "svg", "pdf")
 # Users' labels stay text: a dollar sign starts no formula.
@@ -38,12 +40,15 @@ def plot(
     *,
     trace: Sequence[Any] = (),
 ) -> Figure:
-    """The rows with a result, the course of a run, or both side by side; or the heat map of a `Pairs`.
+    """The rows with a result, the course of a run, or both side by side; or a heat map of many classes.
 
+    X and y are the features and the labels, and a frame is coded as the `result` records.
     `trace` holds the `Progress` of each iteration, or the lines of a trace file.
     """
     steps = [step if isinstance(step, Mapping) else step._asdict() for step in trace]
     model = None if result is None else as_model(result)
+    if isinstance(model, Result) and model.formulation.joint:
+        model = between_classes(model)
     if isinstance(model, Pairs):
         side = min(3 + 0.5 * len(model.classes), 12)
         figure = Figure((side + 1.2, 2.6 if model.one_vs_rest else side), layout="constrained")
@@ -57,12 +62,21 @@ def plot(
         if not isinstance(X, Problem):
             if X is None or y is None:
                 raise InputError("drawing a result takes its features and labels")
-            y = as_labels(y)
-            X = Problem.from_arrays(X, y, recognise(y, model.labels), intercept=model.formulation.intercept)
+            classes, plain = recognise(as_labels(y), model.labels), Formulation(intercept=model.formulation.intercept)
+            X = as_problem(X, y, classes, None, plain, model=model)
+        if model.data.get("shape", list(X.input_shape)) != list(X.input_shape):
+            model = for_other_data(fitted(model, X))
         draw_geometry(panels[0].subplots(), X, fitted(model, X), steps)
     if steps:
         draw_convergence(panels[-1], steps)
     return figure
+
+
+def for_other_data(result: Result) -> Result:
+    """What can be drawn of a result on rows that it was not made from: its hyperplane, in its own units."""
+    if result.w is None:
+        raise InputError("the result has no hyperplane, and its proof of overlap is for other data")
+    return Result(w=result.w, b=result.b, formulation=result.formulation, scale=result.scale)
 
 
 def check_format(path: Path) -> str:
@@ -71,9 +85,17 @@ def check_format(path: Path) -> str:
     return kind
 
 
-@matplotlib.rc_context(STYLE)
 def save_figure(figure: Figure, path: str | PathLike[str]) -> None:
     """Write a picture atomically, in the format that its name ends in."""
-    picture = io.BytesIO()
-    figure.savefig(picture, format=check_format(Path(path)), dpi=130)
-    write_atomically(Path(path), picture.getvalue())
+    write_atomically(Path(path), _rendered(figure, check_format(Path(path))))
+
+
+def as_png(figure: Figure) -> bytes:
+    """The picture as the contents of a PNG file, which the page of a report takes."""
+    return _rendered(figure, "png")
+
+
+@matplotlib.rc_context(STYLE)
+def _rendered(figure: Figure, kind: str) -> bytes:
+    figure.savefig(picture := io.BytesIO(), format=kind, dpi=130)
+    return picture.getvalue()

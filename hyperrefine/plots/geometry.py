@@ -19,6 +19,7 @@ from hyperrefine.rows import Rows
 # Beyond this many rows, an even sample is drawn beside the rows nearest the hyperplane.
 MOST_POINTS = 20_000
 MOST_RINGS = 2000
+MOST_DARK_RINGS = 30
 MOST_LINES = 12
 PANEL = np.array([1.45, 1.0])
 
@@ -57,18 +58,25 @@ def draw_geometry(axes: Axes, problem: Problem, result: Result, steps: Sequence[
         _draw_slab(axes, scene, result, y)
         if scene.is_flat:
             _draw_iterates(axes, scene, steps, result.scale)
-        ring: dict[str, Any] = {"facecolors": "none", "edgecolors": INK, "lw": 1.0 if len(marked) < 50 else 0.4}
         if len(marked):
-            axes.scatter(marked[:, 0], marked[:, 1], s=4 * size, label=f"support vectors ({len(supports):,})", **ring)
+            _draw_rings(axes, marked, problem.y[supports[:MOST_RINGS]], size, f"support vectors ({len(supports):,})")
     elif result.status is Status.NOT_SEPARABLE and len(supports) and give_a_bound(problem, supports, multipliers):
         _draw_witness(axes, problem, marked, supports[:MOST_RINGS], multipliers[:MOST_RINGS])
     axes.set_title(_title(result) + f"; {len(y):,} of {len(problem.y):,} rows drawn" * (len(y) < len(problem.y)))
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=3, frameon=False, fontsize="small")
 
 
+def _draw_rings(axes: Axes, points: Floats, y: Floats, size: float, label: str) -> None:
+    """Many dark rings would hide the classes, so those are thin, in their class's colour and behind the rows."""
+    style: dict[str, Any] = {"edgecolors": INK, "lw": 1.0}
+    if len(points) > MOST_DARK_RINGS:
+        style = {"edgecolors": np.where(y > 0, POSITIVE, NEGATIVE).tolist(), "lw": 0.5, "alpha": 0.55, "zorder": 0.9}
+    axes.scatter(points[:, 0], points[:, 1], s=4 * size, facecolors="none", label=label, **style)
+
+
 def _supports(problem: Problem, result: Result) -> tuple[Indices, Floats]:
-    """The heaviest first, if they are rows of this data."""
-    if result.support is None or result.data.get("shape", list(problem.input_shape)) != list(problem.input_shape):
+    """The heaviest first."""
+    if result.support is None:
         return np.empty(0, np.intp), np.empty(0)
     indices, known = problem.locate(result.support.rows)
     order = np.argsort(-result.support.multipliers[known], kind="stable")
@@ -175,5 +183,8 @@ def _draw_witness(axes: Axes, problem: Problem, points: Floats, indices: Indices
 
 
 def _title(result: Result) -> str:
+    """A hyperplane with no status solves no problem on these rows, so none is named."""
+    if result.status is None:
+        return "hyperplane"
     figures = [f"{key} {value:.6g}" for key, value in (("C =", result.C), ("margin", result.margin)) if value]
-    return ": ".join(filter(None, [str(result.status or "hyperplane").replace("_", " "), ", ".join(figures)]))
+    return ": ".join(filter(None, [str(result.status).replace("_", " "), ", ".join(figures)]))

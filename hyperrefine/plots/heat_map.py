@@ -1,16 +1,29 @@
 """The margins of a model of several classes."""
 
+from itertools import combinations
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.patches import Rectangle
 
-from hyperrefine.model.result import Pairs, Status
+from hyperrefine.api.predict import weights_of
+from hyperrefine.model.result import Pairs, Result, Status
+from hyperrefine.numerics.arithmetic import norm
 from hyperrefine.plots.style import INK, POSITIVE, name, plain_ticks
 
 # With more classes than this, the cells are too small for their figures.
 MOST_ANNOTATED = 16
 MOST_NAMED = 60
+
+
+def between_classes(joint: Result) -> Pairs:
+    """The margin that a joint model keeps between each two of its classes, which is 1/‖w_i − w_j‖."""
+    W = weights_of(joint)[0] * (1.0 if joint.scale is None else joint.scale)
+    model = Pairs((), joint.classes or tuple(range(len(W))))
+    lengths = (norm(one - other) for one, other in combinations(W, 2))
+    results = (Result(margin=1 / x if x else None, labels=pair) for pair, x in zip(model.wanted, lengths, strict=True))
+    return Pairs(tuple(results), model.classes)
 
 
 def draw_heat_map(axes: Axes, model: Pairs) -> None:

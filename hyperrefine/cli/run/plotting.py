@@ -3,6 +3,8 @@
 import json
 import math
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +15,8 @@ from hyperrefine.cli.options import Shared
 from hyperrefine.cli.run import introduce
 from hyperrefine.errors import InputError
 from hyperrefine.formats.source import Source
-from hyperrefine.model.result import Pairs, Result
-from hyperrefine.plots import check_format, plot, save_figure
+from hyperrefine.model.result import Result
+from hyperrefine.plots import check_format, for_other_data, plot, save_figure
 
 
 def run_plot(
@@ -31,23 +33,31 @@ def run_plot(
     else:
         source, result_source = data_and_result(data, result, shared.reading.labels)
         model = read_result(result_source, shared)
-        if isinstance(model, Pairs) and trace:
-            raise InputError("--trace does not apply to the output of pairs")
-        figure = (
-            plot(result=model) if isinstance(model, Pairs) else _with_rows(source, model, shared, steps, output, quiet)
-        )
-    with warnings.catch_warnings(record=True) as caught:
+        if isinstance(model, Result) and not model.formulation.joint:
+            figure = _with_rows(source, model, shared, steps, output, quiet)
+        elif trace:
+            raise InputError("--trace does not apply to the output of pairs or to a joint model")
+        else:
+            figure = plot(result=model)
+    with noting_glyphs():
         save_figure(figure, output)
-    if any("Glyph" in str(warning.message) for warning in caught):
-        say("Matplotlib's font lacks some characters of the labels; set font.family in a matplotlibrc.")
     if not quiet:
         say(f"Wrote {output}.")
+
+
+@contextmanager
+def noting_glyphs() -> Iterator[None]:
+    """Matplotlib warns of each character that it cannot draw. One line says it all."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    if any("Glyph" in str(warning.message) for warning in caught):
+        say("Matplotlib's font lacks some characters of the labels; set font.family in a matplotlibrc.")
 
 
 def _with_rows(
     source: Source | None, model: Result, shared: Shared, steps: list[Any], output: Path, quiet: bool
 ) -> Any:
-    with opening(source or recorded_source(model), shared, model, quiet=quiet) as opened:
+    with opening(source or recorded_source(model), shared, model, quiet=quiet, posing=False) as opened:
         outputs.protect(output, opened.dataset.source.location, *opened.dataset.other_files)
         problem = opened.dataset.problem(model.labels, intercept=model.formulation.intercept)
         matched = opened.match(model, problem)
@@ -56,9 +66,7 @@ def _with_rows(
         shown = matched.result
         if matched.faults or not matched.is_own:
             say("The result was made from other data, so only its hyperplane is drawn.")
-            shown = Result(w=shown.w, b=shown.b, formulation=shown.formulation, scale=shown.scale, status=None)
-            if shown.w is None:
-                raise InputError("the result has no hyperplane, and its proof of overlap is for other data")
+            shown = for_other_data(shown)
         return plot(problem, None, shown, trace=steps)
 
 

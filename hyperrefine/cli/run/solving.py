@@ -1,7 +1,6 @@
 """`feasible`, `refine`, `solve-direct` and `tune`."""
 
 import io
-import time
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import replace
@@ -14,7 +13,7 @@ from hyperrefine.api.provenance import Origin
 from hyperrefine.cli import messages, outputs
 from hyperrefine.cli.inputs import check_streams, opening, read_result
 from hyperrefine.cli.options import Shared
-from hyperrefine.cli.progress import Listener, counting, watching
+from hyperrefine.cli.progress import Listener, watching
 from hyperrefine.cli.run import introduce
 from hyperrefine.engine.settings import Progress
 from hyperrefine.errors import InputError, NoWorkersError
@@ -79,27 +78,4 @@ def run_solver(
         messages.say(*result.notes)
         if not quiet:
             messages.say(*messages.summary(result, problem, seconds))
-    raise typer.Exit(outputs.INTERRUPTED if interrupted else outputs.exit_code(result))
-
-
-def run_tune(tune: Callable[..., Result], data: str, shared: Shared, *, output: Path | None, quiet: bool) -> NoReturn:
-    check_streams(data, shared.reading.labels)
-    output = outputs.checked(output, data, shared.reading.labels)
-    with opening(Source(data), shared._replace(posing={}), None, quiet=quiet) as opened:
-        outputs.protect(output, *opened.dataset.other_files)
-        problem = opened.dataset.problem(intercept=shared.posing.get("intercept", True), joint="joint" in shared.posing)
-        introduce(opened, problem, quiet)
-        start, interrupted = time.perf_counter(), False
-        with counting("fits") as count:
-            try:
-                result = tune(problem, callback=None if quiet else count, **shared.posing)
-            except Interrupted as stop:
-                if not stop.result.solver["tuning"]["table"]:  # there is nothing to replace an older output with
-                    raise
-                result, interrupted = stop.result, True
-        opened.dataset.check_unchanged()
-        outputs.Saver(output, None).finish(replace(result, data=opened.dataset.record), None, is_stopped=interrupted)
-        messages.say(*result.notes)
-        if not quiet:
-            messages.say(*messages.tuning(result), *messages.summary(result, problem, time.perf_counter() - start))
     raise typer.Exit(outputs.INTERRUPTED if interrupted else outputs.exit_code(result))

@@ -10,6 +10,7 @@ from hyperrefine.engine.constraints import Units
 from hyperrefine.engine.driver import Stage, run
 from hyperrefine.engine.settings import Settings
 from hyperrefine.errors import OptionError
+from hyperrefine.margins.hard.capacity import separable_share
 from hyperrefine.margins.hard.certificate import Certificate, give_a_bound, lower_bound, upper_bound
 from hyperrefine.margins.hard.conclusion import Best, certified, conclude
 from hyperrefine.margins.hard.judge import judge_hard
@@ -28,6 +29,7 @@ class HardMargin(BinaryMargin):
     bounds = ("margin", "upper_bound")
     progress = ("gap", "active", "alpha")
     judge = staticmethod(judge_hard)
+    separable_share = staticmethod(separable_share)
     units = staticmethod(Units.near_one)
 
     def solve_in(self, problem: Problem, units: Units, init: Result, settings: Settings, keep: StageFilter) -> Result:

@@ -26,6 +26,7 @@ class JointMargin(Margin):
     def __init__(self, binary: BinaryMargin) -> None:
         self._binary = binary
         self.figures, self.bounds, self.progress = binary.figures, binary.bounds, binary.progress
+        self.separable_share = binary.separable_share  # that of two classes, as a guide to the share for more
 
     @np.errstate(all="ignore")
     def solve(self, problem: Problem, init: Result, settings: Settings) -> Result:
