@@ -19,7 +19,9 @@ from hyperrefine.estimator import LinearSVC, MaxMarginClassifier, NotSeparableEr
 from tests.conftest import EIGHT_B, EIGHT_MARGIN, EIGHT_W, EIGHT_X, EIGHT_Y
 
 
-@parametrize_with_checks([MaxMarginClassifier(C=1.0), LinearSVC()])
+@parametrize_with_checks(
+    [MaxMarginClassifier(C=1.0), LinearSVC(), MaxMarginClassifier(C=1.0, joint=True), LinearSVC(joint=True)]
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -145,6 +147,8 @@ EXPORTED = [
     (LinearSVC(), 2),
     (LinearSVC(), 4),
     (LinearSVC(fit_intercept=False), 3),
+    (LinearSVC(joint=True), 2),
+    (LinearSVC(joint=True), 3),
     (MaxMarginClassifier(C=1), 2),
     (MaxMarginClassifier(C=1), 4),
     (MaxMarginClassifier(C=1, loss="squared_hinge", one_vs_rest=True), 3),
@@ -188,3 +192,30 @@ def test_many_classes_keep_sparse_multipliers_and_predict_in_blocks(monkeypatch)
     tracemalloc.stop()
     assert predicted.tolist() == y.tolist() * 1000
     assert peak < len(many) * len(model.coef_) * 8 / 4
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize(("kind", "loss"), [(LinearSVC, "squared_hinge"), (MaxMarginClassifier, "hinge")])
+def test_joint_is_the_joint_margin_in_scikit_learns_shapes(kind, loss, classes):
+    X, y, weights = overlapping(classes)
+    y = np.array(["10", "9", "8", "7"])[y]  # scikit-learn sorts these as text
+    model = kind(C=2, joint=True, class_weight={"9": 3}).fit(X, y, weights)
+    given = {"C": 2, "loss": loss, "class_weight": {"9": 3}, "sample_weight": weights}
+    result = hyperrefine.refine(X, y, joint=True, classes=model.classes_.tolist(), **given)
+    assert model.coef_ == pytest.approx(result.w if classes > 2 else result.w[1:] - result.w[:1], abs=1e-6)
+    assert model.predict(X).tolist() == model.classes_[(X @ result.w.T + result.b).argmax(axis=1)].tolist()
+    assert model.dual_coef_ @ X[model.support_] == pytest.approx(model.coef_, abs=1e-4)
+    assert hyperrefine.verify(X, y, model.model_, sample_weight=weights)
+
+
+def test_a_joint_hard_margin_proves_an_overlap_and_starts_from_any_earlier_fit():
+    X, y = load_iris(return_X_y=True)
+    with pytest.raises(NotSeparableError, match="0, 1, 2 overlap") as caught:
+        MaxMarginClassifier(joint=True).fit(X, y)
+    assert hyperrefine.verify(X, y, pickle.loads(pickle.dumps(caught.value)).result, expect="not-separable")
+    with pytest.raises(ValueError, match="joint and one_vs_rest"):
+        MaxMarginClassifier(joint=True, one_vs_rest=True).fit(X, y)
+    warm = MaxMarginClassifier(C=1, warm_start=True)
+    for joint, count in [(False, 150), (True, 150), (True, 140), (True, 100), (False, 100)]:
+        cold = MaxMarginClassifier(C=1, joint=joint).fit(X[:count], y[:count])
+        assert warm.set_params(joint=joint).fit(X[:count], y[:count]).coef_ == pytest.approx(cold.coef_, abs=1e-4)

@@ -6,9 +6,8 @@ from numpy.typing import NDArray
 from sklearn import svm
 
 from hyperrefine.errors import InputError
-from hyperrefine.estimator.base import CertifiedClassifier, Plan
+from hyperrefine.estimator.base import CertifiedClassifier, Model, Plan
 from hyperrefine.model.formulation import ClassWeight
-from hyperrefine.model.result import Pairs
 
 # scikit-learn's `tol` bounds a gradient, and ours a duality gap. This ratio makes its default of 1e-4 a gap of 1e-6.
 GAP_PER_TOL = 0.01
@@ -35,6 +34,8 @@ class LinearSVC(CertifiedClassifier, svm.LinearSVC):  # type: ignore[misc]
         Whether each hyperplane has an intercept.
     class_weight : "balanced", a dict from label to weight, or None
         Multiplies C for the rows of each class.
+    joint : bool
+        Solve all the classes as one problem, that of Weston and Watkins, and not each against the rest.
     n_jobs : int or None
         The most threads to use. The default is what the process allows BLAS.
     dual, intercept_scaling, verbose, random_state, max_iter
@@ -56,6 +57,7 @@ class LinearSVC(CertifiedClassifier, svm.LinearSVC):  # type: ignore[misc]
         verbose: int = 0,
         random_state: Any = None,
         max_iter: int = 1000,
+        joint: bool = False,
         n_jobs: int | None = None,
     ) -> None:
         super().__init__(
@@ -72,6 +74,7 @@ class LinearSVC(CertifiedClassifier, svm.LinearSVC):  # type: ignore[misc]
             random_state=random_state,
             max_iter=max_iter,
         )
+        self.joint = joint
         self.n_jobs = n_jobs
 
     def _plan(self) -> Plan:
@@ -85,7 +88,7 @@ class LinearSVC(CertifiedClassifier, svm.LinearSVC):  # type: ignore[misc]
             )
         return Plan(min(self.tol, 1.0) * GAP_PER_TOL, one_vs_rest=True, finishes_small=True)
 
-    def _describe(self, model: Pairs, labels: NDArray[Any]) -> None:
+    def _describe(self, model: Model, labels: NDArray[Any]) -> None:
         super()._describe(model, labels)
         if not self.fit_intercept:
             self.intercept_ = 0.0  # as scikit-learn has it
