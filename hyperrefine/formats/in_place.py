@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from io import FileIO
+from io import DEFAULT_BUFFER_SIZE, FileIO
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -55,7 +55,7 @@ def stored_vector(count: int, dtype: np.dtype[Any], size: int, make: Callable[[s
 
 def column_block_bytes(request: Request, shape: tuple[int, ...], dtype: np.dtype[Any]) -> int | None:
     """The size of the blocks in which labels or weights are left in their file, or None to read them whole."""
-    size = max(int(COLUMN_SHARE * request.scanning.block_bytes), 1)
+    size = max(int(COLUMN_SHARE * request.scanning.block_bytes), DEFAULT_BUFFER_SIZE)
     if not request.path or request.predicting or dtype.kind not in "biufSU" or not shape or shape[1:] not in ((), (1,)):
         return None
     return size if shape[0] * dtype.itemsize > (0 if request.is_shard else size) else None

@@ -49,29 +49,34 @@ def sampled_steps(problem: Problem, rows: Constraints, plane: Floats, clock: Clo
     scan = _scan(problem, rows, plane, count)
     while True:
         members, certain = _sampled_problem(problem, rows, plane, scan)
+        previous, first = _objective(rows, plane, scan), members.scaled
         constant = scan.short_costs - float(members.costs @ members.scaled) if plane.any() else 0.0
-        # The first samples are far from the truth, so they need not be solved closely.
-        goal, first = 0.0 if certain.mean() > FEW / 2 and plane.any() else FEW**3, members.scaled
         for local in rounds(members, NewtonSolver(clock), HINGE, constant=constant):
-            if local.settled or local.gap < (
-                goal if np.array_equal(first[~certain], members.scaled[~certain]) else FEW**4
-            ):
+            # While weighted rows cross the margin the sample errs, and it is solved only to a share of what it gains.
+            is_rough = not plane.any() or ((members.shortfalls > 0) != (first > 0))[~certain].any()
+            if local.settled or (is_rough and local.gap < min(FEW**2 * (1 - local.objective / previous), FEW**4)):
                 break
-        last, scan = scan, _scan(problem, rows, members.plane, count)
-        objective = float(members.plane[: rows.width] @ members.plane[: rows.width]) / 2 + scan.loss
-        # With the sample's multipliers and the last scan's for all other rows, the gap would be that of the sample.
-        if plane.any() and np.array_equal(first[~certain], members.scaled[~certain]):
+        scan = _scan(problem, rows, members.plane, count)
+        objective = _objective(rows, members.plane, scan)
+        is_gaining = patience.note("gain", abs(previous - objective) + EXACT * objective, 0.5)
+        # With the sample's multipliers and the last scan's for all other rows, the dual objective is the sample's.
+        has_dual = plane.any() and np.array_equal(first[~certain], members.scaled[~certain])
+        # The objectives differ if a row that was not drawn has crossed the margin. The next sample will have it.
+        if has_dual and (objective - local.objective <= EXACT * objective or not is_gaining):
             short = _short_rows(rows, plane)
-            indices = np.union1d(short, members.indices[certain])
+            indices = np.sort(np.append(short, np.setdiff1d(members.indices[certain], short, assume_unique=True)))
             scaled = np.ones(len(indices))
             scaled[indices.searchsorted(members.indices[certain])] = members.scaled[certain]
             yield Iterate(members.plane, indices, scaled, objective, local.dual_objective, len(members), local.settled)
             return
         yield Iterate(members.plane, none, np.zeros(0), objective, 0.0, len(members))
-        previous = float(plane[: rows.width] @ plane[: rows.width]) / 2 + last.loss
-        if not patience.note("gain", abs(previous - objective) + EXACT * objective, 0.5):
+        if not is_gaining:
             return
         plane = members.plane
+
+
+def _objective(rows: Constraints, plane: Floats, scan: _Scan) -> float:
+    return float(plane[: rows.width] @ plane[: rows.width]) / 2 + scan.loss
 
 
 def _sampled_problem(problem: Problem, rows: Constraints, plane: Floats, scan: _Scan) -> tuple[WorkingSet, np.ndarray]:
@@ -102,7 +107,8 @@ def _visit(
         return chunk.combine(costs * (parts[-1] > 0))
 
     # A stored block is read once, a chunk at a time, for both products.
-    pull, shortfalls = block.reduce(pull_of, np.add, costs), np.concatenate(parts)
+    pull: Floats = block.reduce(pull_of, partial(np.add), costs)
+    shortfalls = np.concatenate(parts)
     priorities = np.abs(shortfalls) * np.random.default_rng(first).random(block.count)
     chosen = lowest(priorities, count)
     sums = float(costs @ HINGE.value(shortfalls)), float(costs @ (shortfalls > 0))
