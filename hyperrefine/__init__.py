@@ -8,7 +8,7 @@ from hyperrefine.api.reporting import report
 from hyperrefine.api.reporting.findings import ModelReport
 from hyperrefine.api.solve import feasible, refine, solve_direct
 from hyperrefine.api.tune import tune
-from hyperrefine.api.verify import Report, verify
+from hyperrefine.api.verify import Report, Reports, verify
 from hyperrefine.engine.settings import Progress
 from hyperrefine.errors import InputError
 from hyperrefine.formats.result_file import load, save
@@ -27,6 +27,7 @@ __all__ = [
     "Problem",
     "Progress",
     "Report",
+    "Reports",
     "Result",
     "Separation",
     "Status",

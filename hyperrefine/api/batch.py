@@ -56,10 +56,14 @@ class Batch:
         is_coded = is_frame(X) or coding["missing"] not in (None, "refuse")
         self._shared = None
         # How a table is coded depends on which of its rows are in use.
-        if not self._is_stacked and not (is_coded and (classes is not None or self._has_own_weights)):
+        if not (self._is_stacked or formulation.joint) and not (
+            is_coded and (classes is not None or self._has_own_weights)
+        ):
             data = prepared(X, self._labels[0], None, None if self._has_own_weights else sample_weight, **coding)
             self._shared = data._replace(X=as_rows(data.X))
-        if not self._has_own_weights and (self._shared or (isinstance(self._X, np.ndarray) and not is_coded)):
+        if not (self._has_own_weights or formulation.joint) and (
+            self._shared or (self._is_stacked and isinstance(self._X, np.ndarray) and not is_coded)
+        ):
             self._find_alike()
         for position in np.flatnonzero(~self._is_alike).tolist():
             if _height(problem := self._checked(position)):
@@ -136,7 +140,8 @@ class Batch:
 
 
 def _height(problem: Problem) -> int:
-    return stack_height(*problem.rows.shape) if isinstance(problem.rows, DenseRows) else 0
+    is_stackable = isinstance(problem.rows, DenseRows) and not problem.formulation.joint
+    return stack_height(*problem.rows.shape) if is_stackable else 0
 
 
 def _as_labelings(labelings: Any) -> NDArray[Any] | list[Any]:

@@ -6,12 +6,12 @@ import numpy as np
 
 from hyperrefine.api.alignment import fitted, hyperplane_alone
 from hyperrefine.api.provenance import labels_of, lacks_weights, match, record_of
-from hyperrefine.api.solve import refine
+from hyperrefine.api.reference import Reference
 from hyperrefine.errors import InputError
 from hyperrefine.margins import margin_of
 from hyperrefine.margins.report import Report
 from hyperrefine.model.problem import Problem
-from hyperrefine.model.result import DEFAULT_TOL, Result, Status
+from hyperrefine.model.result import Result, Status
 
 EXPECTATIONS = ("separating", "optimal", "not-separable", "decided")
 # A stated scaling is the data's own within this share, which allows for the order of a sum.
@@ -19,19 +19,29 @@ SCALE_TOL = 1e-9
 
 
 @np.errstate(all="ignore")
-def judge(problem: Problem, claimed: Result, expect: str, tol: float, *, exact: bool = False) -> Report:
-    """Where the result has no multipliers for this problem, the problem is solved to find a bound."""
+def judge(
+    problem: Problem,
+    claimed: Result,
+    expect: str,
+    tol: float,
+    *,
+    exact: bool = False,
+    reference: Reference | None = None,
+) -> Report:
+    """Where the result has no multipliers for this problem, the bound is from the `reference`, or from a solve."""
     if lacks_weights(claimed, record_of(problem)):
         raise InputError("the result was solved with sample weights; pass the same sample_weight")
     claimed, formulation = _applicable(problem, claimed), problem.formulation
     problem, faults = _problem_as_claimed(problem, claimed)
 
-    support, optimum = claimed.support, None
-    if support is None:
-        start = None if claimed.w is None else hyperplane_alone(claimed)
-        best = refine(problem, init=start, tol=min(tol, DEFAULT_TOL), **formulation._asdict())
-        support, optimum = best.support, best.w if best.status is Status.OPTIMAL else None
-    report = margin_of(formulation).judge(problem, claimed, support, tol, exact=exact)
+    start, optimum = hyperplane_alone(claimed), None
+    if claimed.support is None:
+        reference = reference or Reference(problem, None, tol, exact=exact)
+        report = reference.judge(claimed, start)
+    else:
+        report = margin_of(formulation).judge(problem, claimed, claimed.support, tol, exact=exact)
+    if reference and claimed.w is not None:
+        optimum = reference.direction(start)
     if np.any(claimed.b) and not formulation.intercept:
         report = replace(report, optimal=False)
         faults.append(f"b is {np.asarray(claimed.b).tolist()!r}, but the problem has no intercept")

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from hyperrefine.api.batch import Batch
 from hyperrefine.api.solve import feasible, make_settings, refine
 from hyperrefine.engine.settings import Settings, describe
 from hyperrefine.errors import InputError, naming
-from hyperrefine.formats.hyperplanes import as_results
-from hyperrefine.formats.result_file import Hyperplane
+from hyperrefine.formats.hyperplanes import as_hyperplanes
+from hyperrefine.formats.result_file import Hyperplane, as_result
 from hyperrefine.margins import margin_of
 from hyperrefine.model.features import Features
 from hyperrefine.model.formulation import ClassWeight, Formulation
@@ -46,6 +47,7 @@ def refine_many(
     categorical: Sequence[Any] | None = None,
     intercept: bool = True,
     standardize: bool = False,
+    joint: bool = False,
     method: str = "block",
     solver: str = "native",
     tol: float = DEFAULT_TOL,
@@ -62,9 +64,12 @@ def refine_many(
     """
     about = {"command": "refine", "method": method, "name": solver}
     settings = make_settings(Status.OPTIMAL, tol, time_limit, None, about)
-    formulation = Formulation(C, class_weight, intercept, standardize, loss)
+    formulation = Formulation(C, class_weight, intercept, standardize, loss, joint)
     batch = Batch(X, labelings, classes, sample_weight, formulation, {"missing": missing, "categorical": categorical})
-    starts = [] if init is None else as_results(init, intercept=intercept)
+    stack = as_hyperplanes(init, intercept=intercept)
+    if stack and joint and stack.is_matrix:
+        init, stack = stack.as_joint(), None
+    starts = stack.results if stack else [] if init is None else [as_result(init, intercept=intercept)]  # type: ignore[arg-type]
     if init is not None and len(starts) not in (1, batch.count):
         raise InputError(f"there are {batch.count:,} problems but {len(starts):,} starts; give one, or one for each")
 
@@ -88,6 +93,7 @@ def feasible_many(
     categorical: Sequence[Any] | None = None,
     intercept: bool = True,
     standardize: bool = False,
+    joint: bool = False,
     solver: str = "native",
     time_limit: float | None = None,
     callback: ManyCallback | None = None,
@@ -96,11 +102,11 @@ def feasible_many(
     """`feasible` for each of the `labelings`. The arguments are those of `refine_many`."""
     about = {"command": "feasible", "name": solver}
     settings = make_settings(Status.SEPARATING, DEFAULT_TOL, time_limit, None, about)
-    formulation = Formulation(None, None, intercept, standardize)
+    formulation = Formulation(None, None, intercept, standardize, joint=joint)
     batch = Batch(X, labelings, classes, sample_weight, formulation, {"missing": missing, "categorical": categorical})
 
     def solve(position: int, problem: Problem) -> Result:
-        return feasible(problem, intercept=intercept, standardize=standardize, solver=solver)
+        return feasible(problem, intercept=intercept, standardize=standardize, joint=joint, solver=solver)
 
     return _solve_all(batch, solve, settings, callback, may_stack=solver == "native")
 
@@ -166,6 +172,6 @@ def _filled(batch: Batch, found: dict[int, Result], settings: Settings, cause: s
     stopped = settings._replace(about={**settings.about, "stopped": cause})
 
     def unreached(position: int) -> Result:
-        return Result(Status.UNDECIDED, **describe(batch.described_by(position), stopped))
+        return replace(Result(Status.UNDECIDED, **describe(batch.described_by(position), stopped)), scale=None)
 
     return [found[position] if position in found else unreached(position) for position in range(batch.count)]

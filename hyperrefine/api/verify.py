@@ -1,6 +1,7 @@
 """Judging a hyperplane from any source, and every claim that a result makes about it."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -10,11 +11,13 @@ from hyperrefine.api.frames import prepared
 from hyperrefine.api.posing import as_problem
 from hyperrefine.api.solve import check_tol
 from hyperrefine.api.verify_classes import judge_pairs
+from hyperrefine.api.verify_many import as_optimum, is_one_model, judge_each, posing_model, refuse_optimum
 from hyperrefine.errors import InputError
 from hyperrefine.formats.diagnosis_file import is_diagnosis
+from hyperrefine.formats.hyperplanes import as_hyperplanes
 from hyperrefine.formats.result_file import Hyperplane, as_diagnosis, as_model
 from hyperrefine.margins import margin_of
-from hyperrefine.margins.report import Report
+from hyperrefine.margins.report import Report, Reports
 from hyperrefine.model.diagnosis import Diagnosis
 from hyperrefine.model.features import Features
 from hyperrefine.model.formulation import ClassWeight
@@ -24,15 +27,16 @@ from hyperrefine.model.result import DEFAULT_TOL, Pairs, Result, Status
 from hyperrefine.model.stored_labels import label_values
 from hyperrefine.numerics.threads import with_threads
 
-__all__ = ["Report", "verify"]
+__all__ = ["Report", "Reports", "verify"]
 
 
 @with_threads
 def verify(
     X: Features,
     y: ArrayLike | None,
-    hyperplane: Hyperplane | Pairs | Diagnosis,
+    hyperplane: Hyperplane | Sequence[Hyperplane] | Pairs | Diagnosis,
     *,
+    optimum: Hyperplane | None = None,
     classes: Sequence[Label] | None = None,
     C: float | None = None,
     loss: str | None = None,
@@ -46,14 +50,18 @@ def verify(
     tol: float = DEFAULT_TOL,
     exact: bool = False,
     n_jobs: int | None = None,
-) -> Report:
+) -> Any:
     """Check a result, a diagnosis, a mapping with "w" and "b" or a pair (w, b) against the data, trusting none of it.
 
     The problem is the one that the result solves, except where the keywords say otherwise. Without multipliers it
     solves the problem to find its own bound. `exact` computes both bounds in exact arithmetic on the stored floats.
     A frame is coded as the result records, and `missing` replaces its rule for gaps. A `w` with a row for each
     class, such as a softmax layer's, is judged by the `joint` margin.
-    `n_jobs` is the most threads to use.
+    `n_jobs` is the most threads to use. Returns a `Report`.
+
+    `optimum` is an earlier result for this problem. If the data confirms its proof, nothing is solved. A bare
+    hyperplane is taken to be for the problem that the optimum solves. A list of hyperplanes, or w of shape (k, d)
+    with b of shape (k,) for two classes, gives `Reports`, with one for each and at most one solve for them all.
     """
     check_tol(tol)
 
@@ -63,29 +71,47 @@ def verify(
         formulation = model.formulation.changed(C, class_weight, intercept, standardize, loss)
         return as_problem(X, y, wanted, sample_weight, formulation, missing=missing, model=model)
 
-    if isinstance(hyperplane, Diagnosis) or (isinstance(hyperplane, Mapping) and is_diagnosis(hyperplane)):
+    is_diagnosed = isinstance(hyperplane, Diagnosis) or (isinstance(hyperplane, Mapping) and is_diagnosis(hyperplane))
+    known = None if optimum is None else as_optimum(optimum)
+    if is_diagnosed:
+        refuse_optimum(known)
         from hyperrefine.api.verify_diagnosis import judge_diagnosis
 
-        diagnosis = as_diagnosis(hyperplane)
+        diagnosis = as_diagnosis(hyperplane)  # type: ignore[arg-type]
         return judge_diagnosis(posed(diagnosis.origin), diagnosis, expect, exact=exact)
-    claimed = as_model(hyperplane, intercept=intercept is not False)
-    expect = expect or (
-        "separating" if isinstance(claimed, Result) and claimed.status is Status.SEPARATING else "optimal"
-    )
-    if (expect := expect.replace("_", "-")) not in EXPECTATIONS:
-        raise InputError(f"the expectation must be one of {', '.join(EXPECTATIONS)}; got {expect!r}")
-    formulation = claimed.formulation.changed(C, class_weight, intercept, standardize, loss, joint)
-    if formulation.joint != claimed.formulation.joint:
-        raise InputError("the joint margin judges a w with a row for each class, and no other margin does")
-    margin_of(formulation).check_expectation(expect)
+
+    def expectation(model: Result | Pairs) -> str:
+        """What must hold of a model, once the keywords are known to suit it."""
+        is_separator = isinstance(model, Result) and model.status is Status.SEPARATING
+        if (wanted := (expect or ("separating" if is_separator else "optimal")).replace("_", "-")) not in EXPECTATIONS:
+            raise InputError(f"the expectation must be one of {', '.join(EXPECTATIONS)}; got {wanted!r}")
+        formulation = posing_model(model, known).formulation.changed(
+            C, class_weight, intercept, standardize, loss, joint
+        )
+        if formulation.joint != model.formulation.joint:
+            raise InputError("the joint margin judges a w with a row for each class, and no other margin does")
+        margin_of(formulation).check_expectation(wanted)
+        return wanted
+
+    has_b = intercept is not False and (intercept or known is None or known.formulation.intercept)
+    stack = as_hyperplanes(hyperplane, intercept=has_b)
+    if stack and is_one_model(stack, X if y is None else y, classes, joint, known):
+        hyperplane, stack = stack.as_joint(), None
+    if stack:
+        return judge_each(stack.results, known, posed, expectation, tol, exact=exact)
+    claimed = as_model(hyperplane, intercept=has_b)  # type: ignore[arg-type]
+    expect = expectation(claimed)
     if isinstance(claimed, Pairs):
+        refuse_optimum(known)
         if y is None or classes is not None:
             raise InputError("a model of several classes is checked on all the features and labels, with no classes")
         data = ClassData(prepared(X, y, None, sample_weight, missing=missing, model=claimed), y)
-        spelled = data.spelled(formulation)
+        spelled = data.spelled(claimed.formulation.changed(C, class_weight, intercept, standardize, loss))
 
         def judge_one(problem: Problem, result: Result) -> Report:
             return judge(problem.posed(for_pair(spelled, problem.labels)), result, expect, tol, exact=exact)
 
         return judge_pairs(data, claimed, judge_one, expect)
+    if known is not None:
+        return judge_each([claimed], known, posed, expectation, tol, exact=exact)[0]
     return judge(posed(claimed), claimed, expect, tol, exact=exact)

@@ -148,6 +148,10 @@ def verify(
     data: RecordedData = None,
     result: PipedResult = None,
     output: Output = None,
+    optimum: Annotated[
+        str | None,
+        Option(metavar="FILE", help="An earlier result for this problem. If its proof holds, nothing is solved."),
+    ] = None,
     expect: Annotated[
         Expectation | None,
         Option(help="What must hold for exit 0. By default separating for a result of that status, else optimal."),
@@ -158,9 +162,9 @@ def verify(
     ] = False,
     quiet: Quiet = False,
 ) -> None:
-    """Check a hyperplane from any source against the data, trusting no figure in its file."""
+    """Check a hyperplane from any source, or a list of them, against the data, trusting no figure in its file."""
     check = partial(hyperrefine.verify, expect=expect and expect.value, tol=tol, exact=exact)
-    run_verify(check, data, result, shared, output=output, quiet=quiet)
+    run_verify(check, data, result, shared, optimum=optimum, output=output, quiet=quiet)
 
 
 @app.command(epilog=_examples("predict new.csv h.json", "predict new.csv h.json --table -o predictions.csv"))

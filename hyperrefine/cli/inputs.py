@@ -21,6 +21,7 @@ from hyperrefine.model.formulation import Formulation
 from hyperrefine.model.labels import listing
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Pairs, Result
+from hyperrefine.numerics import kernels
 from hyperrefine.rows.stored import Scanning
 
 
@@ -50,10 +51,14 @@ def read_result(source: Source, shared: Shared) -> Result | Pairs:
 
 
 def read_saved(source: Source, shared: Shared) -> Result | Pairs | Diagnosis:
+    return loads(result_bytes(source), source.name, intercept=shared.posing.get("intercept", True))
+
+
+def result_bytes(source: Source) -> bytes:
     if source.path is None and sys.stdin and sys.stdin.isatty():
         raise InputError("name a result file, or pipe a result in")
     with source.open() as file:
-        return loads(file.read(), source.name, intercept=shared.posing.get("intercept", True))
+        return file.read()
 
 
 def data_and_result(data: str | None, result: str | None, labels: str | None) -> tuple[Source | None, Source]:
@@ -91,6 +96,8 @@ def opening(
     """The data can be scanned until the block ends. A command that is not `posing` a problem reuses none."""
     posing = posing and not predicting
     with ExitStack() as stack:
+        if quiet:
+            stack.enter_context(kernels.unannounced())
         if shared.scheduler is not None:
             from hyperrefine.rows.cluster import connect
 
@@ -144,7 +151,7 @@ def _is_result(source: Source) -> bool:
     if source.shards:
         return False
     with source.open() as file:
-        return file.read(64).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{")
+        return file.read(64).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n[").startswith(b"{")
 
 
 def _check_shards(source: Source, record: Mapping[str, Any]) -> None:

@@ -113,7 +113,7 @@ def dump_document(document: Mapping[str, Any]) -> str:
     """Strict JSON with one field a line, so that a long array does not bury the rest."""
 
     def dump(name: str, value: Any) -> str:
-        if name == "pairs" and value:
+        if name in ("pairs", "reports") and value:
             return "[\n" + ",\n".join(f"    {json.dumps(item, allow_nan=False)}" for item in value) + "\n  ]"
         return json.dumps(value, allow_nan=False)
 

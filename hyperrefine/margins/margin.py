@@ -69,6 +69,10 @@ class Margin(ABC):
         """Solve small problems together, with the kernels. A problem whose answer is not proved gets None."""
         return [None] * len(stack.y)
 
+    def judge_against(self, problem: Problem, best: Result, tol: float, *, exact: bool) -> Callable[[Result], Report]:
+        """`judge` for any number of results that have no multipliers, by those of the `best` result."""
+        return lambda claimed: self.judge(problem, claimed, best.support, tol, exact=exact)
+
     def angle(self, problem: Problem, w: Floats | None, optimum: Floats | None) -> float | None:
         """In degrees, from a claimed w to the optimal one."""
         return angle(problem, w, optimum)

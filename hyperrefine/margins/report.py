@@ -54,6 +54,17 @@ class Report:
         return self.holds
 
 
+class Reports(list[Report]):
+    """What `verify` returns for a stack of hyperplanes: a report for each. It is true when all of them are."""
+
+    @property
+    def holds(self) -> bool:
+        return all(self)
+
+    def __bool__(self) -> bool:
+        return self.holds
+
+
 def misplaced_multiplier(problem: Problem, support: Support) -> str | None:
     known = problem.locate(support.rows)[1]
     if not known.all():

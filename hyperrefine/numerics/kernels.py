@@ -5,9 +5,10 @@ that it expects to have spent without kernels, and loads them when the tally wou
 The tally comes from the shapes of the problems and not from a clock, so the same program takes the same path.
 """
 
+import sys
 import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,10 +25,13 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "cont
 # A helper allocates no array, so it need not count references to its slices. That is half the time of a small solve.
 _HELPER_OPTIONS = _OPTIONS | {"_nrt": False}
 
-# The command line replaces this, to say on a terminal why it is waiting.
-announce_compiling: Callable[[], AbstractContextManager[object]] = nullcontext
+COMPILING = "hyperrefine is compiling its fast loops. That takes some seconds, and they are kept for later runs."
+NOT_KEPT = (
+    "hyperrefine is compiling its fast loops. To keep them for later runs, set NUMBA_CACHE_DIR to a writable folder."
+)
 
 _tally = 0.0
+_is_announced = False
 _unregistered: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
 _nested: list[Callable[..., Any]] = []
 _compiled: dict[Callable[..., Any], Any] = {}
@@ -76,6 +80,17 @@ def compiled(kernel: F) -> F:
     return _compiled[kernel]
 
 
+@contextmanager
+def unannounced() -> Iterator[None]:
+    """Say nothing of a compilation inside this block."""
+    global _is_announced
+    before, _is_announced = _is_announced, True
+    try:
+        yield
+    finally:
+        _is_announced = before
+
+
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
     """Numba compiles afresh for each layout and for writable arrays, so the user's arrays all reach it in one form."""
     view = np.ascontiguousarray(array).view()
@@ -101,17 +116,28 @@ def _dispatcher(kernel: Callable[..., Any]) -> Any:
     import numba
 
     try:
-        dispatcher = numba.njit(cache=True, **_OPTIONS)(kernel)
+        dispatcher, notice = numba.njit(cache=True, **_OPTIONS)(kernel), COMPILING
     except RuntimeError:  # neither the package's folder nor the user's cache folder can be written
-        dispatcher = numba.njit(**_OPTIONS)(kernel)
+        dispatcher, notice = numba.njit(**_OPTIONS)(kernel), NOT_KEPT
     compile_afresh = dispatcher._compiler.compile  # called only when the cache has no entry
 
     def announced(*arguments: Any) -> Any:
-        with announce_compiling():
-            return compile_afresh(*arguments)
+        _announce(notice)
+        return compile_afresh(*arguments)
 
     dispatcher._compiler.compile = announced
     return dispatcher
+
+
+def _announce(notice: str) -> None:
+    """Tell someone who waits at a terminal why, once. Elsewhere it is a log record that is hidden by default."""
+    import logging
+
+    global _is_announced
+    if not _is_announced:
+        _is_announced = True
+        is_watched = sys.stderr is not None and sys.stderr.isatty()
+        logging.getLogger("hyperrefine").log(logging.WARNING if is_watched else logging.INFO, notice)
 
 
 def _always(body: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,27 +1,49 @@
 """Judging a hyperplane, or a proof of overlap, by the hard margin."""
 
 import math
+from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
 
 from hyperrefine.errors import InputError
-from hyperrefine.margins.hard.certificate import Certificate, give_a_bound, lower_bound, upper_bound
+from hyperrefine.margins.hard.certificate import Certificate, UpperBound, give_a_bound, lower_bound, upper_bound
 from hyperrefine.margins.report import FIGURE_TOL, Report, false_figure, misplaced_multiplier
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import DEFAULT_TOL, Result, Status, Support
+from hyperrefine.numerics.arithmetic import Floats, Indices
 
 
 def judge_hard(problem: Problem, claimed: Result, support: Support | None, tol: float, *, exact: bool) -> Report:
     """`support` is the result's own, or else the solver's."""
+    return judge_hard_against(problem, Result(support=support), tol, exact=exact)(claimed)
+
+
+def judge_hard_against(problem: Problem, best: Result, tol: float, *, exact: bool) -> Callable[[Result], Report]:
+    """The multipliers of `best` are checked, and their bound is computed, once for all the results."""
+    support = best.support
+    invalid = support and _invalid_multipliers(problem, support)
+    weighed = (problem.locate(support.rows)[0], support.multipliers) if support and not invalid else None
+    bound = cache(lambda accuracy: weighed and upper_bound(problem, *weighed, accuracy))
+    return partial(_judge, problem, weighed, invalid, bound, tol, exact)
+
+
+def _judge(
+    problem: Problem,
+    weighed: tuple[Indices, Floats] | None,
+    invalid: str | None,
+    bound: Callable[[float], UpperBound | None],
+    tol: float,
+    exact: bool,
+    claimed: Result,
+) -> Report:
     w, b = claimed.w, claimed.b or 0.0
     if w is not None and not w.any():
         raise InputError("w is zero, so this is not a hyperplane")
-    invalid = support and _invalid_multipliers(problem, support)
-    weighed = (problem.locate(support.rows)[0], support.multipliers) if support and not invalid else None
     strictest = tol if claimed.tol is None else min(tol, claimed.tol)
     certificate = Certificate(
         None if w is None else lower_bound(problem, w, b, strictest, with_rows=True),
-        weighed and upper_bound(problem, *weighed, strictest),
+        bound(strictest),
     )
     if not math.isfinite(certificate.margin or 0.0):
         raise InputError("b is so large beside w that the distances to the hyperplane overflow")

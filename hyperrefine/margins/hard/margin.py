@@ -13,7 +13,7 @@ from hyperrefine.errors import OptionError
 from hyperrefine.margins.hard.capacity import separable_share
 from hyperrefine.margins.hard.certificate import Certificate, give_a_bound, lower_bound, upper_bound
 from hyperrefine.margins.hard.conclusion import Best, certified, conclude
-from hyperrefine.margins.hard.judge import judge_hard
+from hyperrefine.margins.hard.judge import judge_hard, judge_hard_against
 from hyperrefine.margins.hard.records import Step
 from hyperrefine.margins.hard.stages import Ladder
 from hyperrefine.margins.hard.start import prepare
@@ -29,6 +29,7 @@ class HardMargin(BinaryMargin):
     bounds = ("margin", "upper_bound")
     progress = ("gap", "active", "alpha")
     judge = staticmethod(judge_hard)
+    judge_against = staticmethod(judge_hard_against)
     separable_share = staticmethod(separable_share)
     units = staticmethod(Units.near_one)
 

@@ -1,6 +1,9 @@
 """Judging a hyperplane by the soft margin."""
 
 import math
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import count
 
 import numpy as np
 
@@ -8,11 +11,15 @@ from hyperrefine.errors import InputError
 from hyperrefine.margins.hard.certificate import ON_MARGIN, PLAIN_SHARE, lower_bound
 from hyperrefine.margins.report import Report, false_figure, misplaced_multiplier
 from hyperrefine.margins.soft.certificate import SoftCertificate, at_bound, caps, certify
+from hyperrefine.margins.soft.losses import LOSSES
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import DEFAULT_TOL, Result, Status, Support
+from hyperrefine.numerics.arithmetic import EPS, Floats, norm
 
 # A multiplier may exceed its cost by this share, which another way of rounding C·weight explains. It is cut back.
 COST_ROUNDING = 1e-12
+# Plain float64 will do for a gap that is far from closed while the bound on its error is under this share of it.
+CLEAR = 0.01
 
 
 def judge_soft(problem: Problem, claimed: Result, support: Support | None, tol: float, *, exact: bool) -> Report:
@@ -41,7 +48,51 @@ def judge_soft(problem: Problem, claimed: Result, support: Support | None, tol: 
 
         certificate = sharpen_soft(problem, certificate, w, b, indices, multipliers)
 
-    shortfalls = 1 - np.asarray(problem.y) * (problem.rows.dot(w) + b)
+    bound_from = None if invalid else "solver" if claimed.support is None else "result"
+    return _report(problem, w, b, _shortfalls(problem, w, b), certificate, tol, bound_from, tuple(faults))
+
+
+def judge_soft_against(problem: Problem, best: Result, tol: float, *, exact: bool) -> Callable[[Result], Report]:
+    """A bare hyperplane that is clearly worse than the optimum costs one product. Any other is judged in full."""
+    in_full = partial(judge_soft, problem, support=best.support, tol=tol, exact=exact)
+    loss = LOSSES[problem.formulation.loss]
+    known = cache(lambda: (in_full(Result(w=best.w, b=best.b)), problem.costs_of(slice(None))))
+    judged = count()  # for a single hyperplane, judging the optimum too would gain nothing
+
+    def judge(claimed: Result) -> Report:
+        w, b = claimed.w, claimed.b or 0.0
+        stated = (claimed.status, claimed.margin, claimed.upper_bound, claimed.objective, claimed.dual_objective)
+        if not next(judged) or exact or w is None or any(figure is not None for figure in stated):
+            return in_full(claimed)
+        (optimum, costs), shortfalls, length = known(), _shortfalls(problem, w, b), problem.length(w)
+        objective, dual = length * length / 2 + float(costs @ loss.value(shortfalls)), optimum.dual_objective or 0.0
+        doubt = (problem.rows.row_entries + 4) * EPS * (problem.rows.magnitude * norm(w) + abs(b) + 1)
+        error = doubt * float(costs @ loss.slope(shortfalls + doubt)) / objective + len(costs) * EPS
+        gap, floor = 1 - dual / objective, optimum.floor or 0.0
+        if not (
+            optimum.optimal and error < CLEAR * gap and gap > 2 * max(tol, floor, DEFAULT_TOL) and objective < math.inf
+        ):
+            return in_full(claimed)
+        certificate = SoftCertificate(objective, dual, gap, error, floor, 1 / length if length > 1e-300 else None)
+        return _report(problem, w, b, shortfalls, certificate, tol, "solver", ())
+
+    return judge
+
+
+def _shortfalls(problem: Problem, w: Floats, b: float) -> Floats:
+    return 1 - np.asarray(problem.y) * (problem.rows.dot(w) + b)
+
+
+def _report(
+    problem: Problem,
+    w: Floats,
+    b: float,
+    shortfalls: Floats,
+    certificate: SoftCertificate,
+    tol: float,
+    bound_from: str | None,
+    faults: tuple[str, ...],
+) -> Report:
     offenders = np.flatnonzero(shortfalls >= 1)
     if w.any() and shortfalls.max() < 1.01:  # near enough to need the hard margin's care
         offenders = lower_bound(problem, w, b, with_rows=True).offenders
@@ -54,8 +105,8 @@ def judge_soft(problem: Problem, claimed: Result, support: Support | None, tol: 
         C=problem.formulation.C,
         objective=certificate.objective,
         dual_objective=certificate.dual_objective,
-        bound_from=None if invalid else "solver" if claimed.support is None else "result",
-        faults=tuple(faults),
+        bound_from=bound_from,
+        faults=faults,
         offending_rows=problem.row_numbers(offenders),
         support_vectors=problem.row_numbers(np.flatnonzero(shortfalls >= -ON_MARGIN - certificate.floor)),
     )

@@ -12,7 +12,7 @@ from hyperrefine.errors import OptionError
 from hyperrefine.margins.margin import BinaryMargin, Delegate, Proposal, StageFilter
 from hyperrefine.margins.soft.certificate import balanced, caps
 from hyperrefine.margins.soft.conclusion import Best, certified
-from hyperrefine.margins.soft.judge import judge_soft
+from hyperrefine.margins.soft.judge import judge_soft, judge_soft_against
 from hyperrefine.margins.soft.losses import LOSSES
 from hyperrefine.margins.soft.stages import Ladder
 from hyperrefine.model.problem import Problem
@@ -26,6 +26,7 @@ class SoftMargin(BinaryMargin):
     bounds = ("objective", "dual_objective")
     progress = ("gap", "active")
     judge = staticmethod(judge_soft)
+    judge_against = staticmethod(judge_soft_against)
     units = Units
 
     def __init__(self, loss: str) -> None:
