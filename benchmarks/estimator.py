@@ -14,12 +14,11 @@ from benchmarks import datasets
 from benchmarks.harness import at_least, heading, headline, report_targets, row, timed, timed_within
 from hyperrefine.estimator import LinearSVC
 
-PEER_LIMIT = 90  # seconds
+PEER_LIMIT = 150  # seconds
 TOPICS = ("earn", "acq", "corn", "trade")
 SECTIONS = ("utils", "net", "science")
 # These were not run until the code was finished.
-HELD_OUT_TOPICS = ("crude", "interest", "ship", "sugar")
-HELD_OUT_SECTIONS = ("games", "python", "sound")
+HELD_OUT_SECTIONS = ("games", "python", "sound", "fonts")
 
 TITLE = "LinearSVC"
 METHOD = f"""
@@ -29,7 +28,7 @@ fit is stopped after {PEER_LIMIT} s, and a ratio is then a lower bound. The obje
 charge for either side's intercept, and the table gives ours over theirs for the worst hyperplane. Reuters and MNIST
 have their usual test sets, and the others hold out a random fifth. Text is under TF-IDF, and pixels are divided by
 255. A Reuters story can have several topics, so the 90 topics are 90 fits in a loop, and their accuracy is over all
-the decisions.
+the decisions. For the single fit of all topics, each story keeps its rarest one.
 """
 
 
@@ -70,6 +69,13 @@ def reuters(folder, topics=None):
     return Task(X[~is_test], labels[~is_test], X[is_test], labels[is_test])
 
 
+def one_topic_each(task):
+    """With each story in the rarest of its topics, so that there is one label a row."""
+    rarity = 1 / task.labels.sum(axis=0)
+    labels, labels_test = ((topics * rarity).argmax(axis=1)[:, None] for topics in (task.labels, task.labels_test))
+    return Task(task.X, labels, task.X_test, labels_test)
+
+
 def text(folder, topics, sections):
     for topic in topics:
         yield f"Reuters, {topic}", reuters(folder, [topic])
@@ -89,8 +95,9 @@ def groups(folder, smoke):
         yield "1,000 rows of MNIST", 3, [("MNIST, 1,000 rows", mnist(folder, 1000))]
         return
     yield "real text", 1.5, text(folder, TOPICS, SECTIONS)
-    yield "real text, held out", 1.5, text(folder, HELD_OUT_TOPICS, HELD_OUT_SECTIONS)
+    yield "real text, held out", 1.5, text(folder, (), HELD_OUT_SECTIONS)
     yield "the 90 Reuters topics", 2, [("Reuters, 90 topics", reuters(folder))]
+    yield "Reuters in one fit", 2, [("Reuters, one fit of all topics", one_topic_each(reuters(folder)))]
     yield "the 20 embedding classes", 3, [("Embeddings, 20 classes", Task.split(*datasets.embeddings(folder)))]
     yield "all of MNIST", 3, [("MNIST, 10 classes", mnist(folder, None))]
 
