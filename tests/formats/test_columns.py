@@ -472,3 +472,14 @@ def test_a_hugging_face_folder_is_read_from_its_root(run, layout):
     Path("hub/other").mkdir()
     save(EIGHT, "hub/other/train.parquet")
     assert run("refine", "hub", "--split", "train").refused("glob")
+
+
+@pytest.mark.parametrize("suffix", ["xls", "xlsb", "ods"])
+def test_the_other_kinds_of_workbook(run, suffix):
+    """xlwt and odfpy wrote two of the files. The xlsb file was put together record by record, and pyxlsb reads it."""
+    path = Path(__file__).with_name("workbooks") / f"table.{suffix}"
+    dataset = load(path)
+    assert dataset.record["feature_names"] == ["a", "colour=blue", "colour=red"]
+    assert matrix_of(dataset).tolist() == [[0.1, 0, 1], [-2.25, 1, 0], [1e-7, 0, 1], [7, 1, 0]]
+    assert dataset.y.tolist() == ["no", "no", "yes", "yes"]
+    assert run("refine", "-", stdin=path.read_bytes()[:700]).refused("workbook")

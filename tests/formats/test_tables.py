@@ -296,3 +296,24 @@ def test_gaps_keep_a_table_on_the_fast_path(read, monkeypatch, separator, gap, f
     dataset = read(frame.to_csv(index=False, sep=separator, na_rep=gap), missing="mean")
     assert dataset.record["feature_names"][2:4] == [f"word={word}" for word in words[:2]]
     assert np.array(rows_of(dataset))[:, [0, 1, 4, 5]] == pytest.approx(np.where(np.isnan(X), np.nanmean(X, 0), X))
+
+
+@pytest.mark.parametrize(
+    ("content", "label"),
+    [
+        ("no,\nyes,\nno,-2.5\nyes,\nno,1.5\nyes,-0.5\n", "1"),
+        ("5,?,red,0\n1,?,red,1\n3,?,blue,0\n0,?,red,1\n0,-1.5,red,0\n2,0.5,blue,1\n", "4"),
+        (",0,red,1\n1.5,3,red,0\n2.5,1,blue,0\n0.5,0,red,1\n4.5,0,red,0\n2.5,1,blue,1\n", "4"),
+        ("Survey\na\tb\tlabel\n" + "1.5\t2\t0\n\t3\t1\n2.5\t4\t1\n" * 2, "label"),
+        ("Survey,by Ann,\nsky,soil,ill\n" + "clear,loam,no\ngrey,sand,yes\n" * 3, "ill"),
+    ],
+)
+def test_first_rows_with_gaps_are_told_from_titles_and_headers(read, content, label):
+    assert len(read(content, label=label, missing="mean").y) == 6
+
+
+def test_arff_with_letters_beyond_ascii(read):
+    head = "@relation r\n@attribute Größe {groß,'~00e900 x'}\n@attribute class {é,ü}\n@data\n"
+    dataset = read(head + "groß,é\n'~00e900 x',ü\n" * 2)
+    assert dataset.record["feature_names"] == ["Größe=groß", "Größe=~00e900 x"]
+    assert dataset.y.tolist() == ["é", "ü"] * 2

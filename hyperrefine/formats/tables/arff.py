@@ -22,10 +22,12 @@ def read_arff(file: IO[bytes], encoding: str | None) -> Table:
     # SciPy takes Weka's single quotes for quotes only if the first row has some.
     head, *data = re.split(r"(?im)^(?=@data)", content, maxsplit=1)
     content = head + "".join(part if '"' in part else part.replace("'", '"') for part in data)
+    # SciPy holds levels as ASCII, so other characters travel as escapes. Numbers and keywords have none.
+    content = re.sub(r"[^\0-\x7f]|~", lambda found: f"~{ord(found[0]):06x}", content)
     try:
         rows, about = arff.loadarff(io.StringIO(content))
     except (arff.ArffError, ValueError, NotImplementedError, IndexError, StopIteration) as error:
-        raise InputError(f"it cannot be read as ARFF ({error or 'it has no @data section'})") from None
+        raise InputError(f"it cannot be read as ARFF ({_restored(str(error)) or 'it has no @data section'})") from None
     if not len(rows):
         raise NoRowsError("it has no rows")
     columns = [
@@ -34,6 +36,11 @@ def read_arff(file: IO[bytes], encoding: str | None) -> Table:
         else Column.of_text(cell.strip("'") for cell in rows[name].astype(np.str_).tolist())
         for name in about.names()
     ]
-    table = HeldTable([name.strip("'\"") for name in about.names()], dict(enumerate(columns)), None)
+    columns = [c.renamed(map(_restored, c.levels)) if c.kind is Kind.TEXT else c for c in columns]
+    table = HeldTable([_restored(name.strip("'\"")) for name in about.names()], dict(enumerate(columns)), None)
     table.is_text, table.categories = True, {j for j, kind in enumerate(about.types()) if kind == "nominal"}
     return table
+
+
+def _restored(text: str) -> str:
+    return re.sub(r"~([0-9a-f]{6})", lambda found: chr(int(found[1], 16)), text)

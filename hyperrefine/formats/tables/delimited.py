@@ -158,9 +158,12 @@ def find_separator(lines: Iterable[str], choices: Sequence[str] = SEPARATORS) ->
             break
     present = [mark for mark in choices if any(mark in line or (mark == SPACES and "\t" in line) for line in head)]
     merits = {mark: merit for mark in present if (merit := _merit(head, mark))}
-    tabs = merits.get("\t")
-    if tabs and tabs.is_even and SPACES in merits and (tabs.names_label or merits[SPACES].value_share < MOSTLY):
-        del merits[SPACES]  # between regular tabs, the spaces are within the cells unless they part numbers
+    if (tabs := merits.get("\t")) and (spaces := merits.get(SPACES)):
+        # Between regular tabs, the spaces are within the cells unless they part numbers.
+        is_regular = tabs.is_even and (tabs.names_label or spaces.value_share < MOSTLY)
+        # Taking a run of tabs for one separator loses the empty cells, and leaves the rows less even.
+        if is_regular or tabs.even_share > spaces.even_share:
+            del merits[SPACES]
     best = [mark for mark, merit in merits.items() if merit == max(merits.values())]
     if len(tied := [mark for mark in best if mark != SPACES]) > 1 and not merits[tied[0]].is_clean:
         raise InputError(f"its cells could be separated by {tied[0]!r} or by {tied[1]!r}; choose with --separator")

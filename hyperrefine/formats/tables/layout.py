@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hyperrefine.errors import InputError, NoRowsError
 from hyperrefine.formats.reading import Request
-from hyperrefine.formats.tables.cells import as_number, is_missing_number, is_number, is_value
+from hyperrefine.formats.tables.cells import as_number, is_missing, is_missing_number, is_number, is_value
 from hyperrefine.formats.tables.names import LABEL_NAMES
 
 # The layout is judged on this many records, and a column's type on the last few of them.
@@ -74,7 +74,12 @@ def find_layout(head: list[Record], request: Request) -> Layout:
     rows = [record for record in lines if record.line not in comments]
     clean = max(rows or lines, key=lambda record: (values(record), len(record.cells) == layout.width))  # the first such
     opening = lines[: lines.index(clean) + 1]
-    above = [record for record in opening[:-1] if not values(record) or _counts_columns(record.cells)]
+    above = [
+        record
+        for k, record in enumerate(opening[:-1])
+        if not values(record)
+        or (_counts_columns(record.cells) and not _has_recurring_word(record.cells, lines[k + 1 :]))
+    ]
 
     header = None
     if options.header is not False:
@@ -107,10 +112,27 @@ def _without_padding(records: list[Record], width: int) -> list[list[str]]:
     """
     cut = [record._replace(cells=trimmed(record.cells)) for record in records]
     full, fewest = usual_length(records[-SAMPLE_RECORDS:]), max(min(usual_length(cut[-SAMPLE_RECORDS:]), width - 1), 2)
+
+    def is_title(k: int) -> bool:
+        cells, below = cut[k].cells, cut[k + 1 :]
+        if _has_recurring_word(cells, below):
+            return False
+        after = below[0].cells if below else []
+        is_above_names = len(after) > len(cells) and not any(map(is_value, after))
+        return len(cells) < fewest or (is_above_names and not _has_recurring_word(after, below[1:]))
+
     return [
-        cells + [""] * (width - len(cells)) if len(record.cells) >= full and len(cells) >= fewest else cells
-        for record, (_, cells, _) in zip(records, cut, strict=True)
+        cells + [""] * (width - len(cells))
+        if len(cells) < width <= full <= len(record.cells) and not is_title(k)
+        else cells
+        for k, (record, (_, cells, _)) in enumerate(zip(records, cut, strict=True))
     ]
+
+
+def _has_recurring_word(cells: list[str], below: list[Record]) -> bool:
+    """A level or a label comes again in its column. A title or a column's name does not."""
+    words = [(j, cell) for j, cell in enumerate(cells[:END_COLUMNS]) if cell and not is_value(cell)]
+    return any(record.cells[j : j + 1] == [word] for j, word in words for record in below)
 
 
 def _are_row_names(cells: list[str]) -> bool:
@@ -223,4 +245,5 @@ def _has_numbers_for_names(first: Record, later: list[list[str]], words: list[in
 def _counts_columns(cells: list[str]) -> bool:
     """Whether the numbers in a row are 0, 1, 2, ..., which is how pandas names unnamed columns."""
     numbers = [cell for cell in cells if is_number(cell)]
-    return len(numbers) > 1 and numbers == list(map(str, range(len(numbers))))
+    is_counting = len(numbers) > 1 and numbers == list(map(str, range(len(numbers))))
+    return is_counting and not any(map(is_missing, cells[1:]))
