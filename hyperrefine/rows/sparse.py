@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hyperrefine.numerics.arithmetic import Floats, Indices, Mask, Matrix, norm, shifted, with_entries
+from hyperrefine.numerics.arithmetic import Floats, Indices, Mask, Matrix, norm, shifted, used_columns, with_entries
 from hyperrefine.numerics.threads import at_once, runs
 from hyperrefine.rows import Merge, T
 
@@ -30,6 +30,17 @@ class SparseRows:
     @cached_property
     def column_entries(self) -> Indices:
         return np.bincount(self.matrix.indices, minlength=self.shape[1])
+
+    @cached_property
+    def column_squares(self) -> Floats:
+        """The sum of the squares in each column."""
+        return np.bincount(self.matrix.indices, self.matrix.data**2, self.shape[1]).astype(np.float64, copy=False)
+
+    @cached_property
+    def narrowed(self) -> "tuple[Indices | slice, SparseRows] | None":
+        """The columns in use and the rows of those alone, or None where leaving out the others would gain nothing."""
+        columns, matrix = used_columns(self.matrix)
+        return None if matrix is self.matrix else (columns, SparseRows(matrix))
 
     @property
     def is_full(self) -> Mask:
