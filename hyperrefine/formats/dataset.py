@@ -161,7 +161,8 @@ def load_dataset(source: Source, request: Request) -> Dataset:
         **content.record,
     }
     record |= {name: value for name, value in optional.items() if value is not None}
-    found_in = [f"{np.count_nonzero(counts):,} shards"] * bool(counts) + [where]
+    filled = np.count_nonzero(counts)
+    found_in = [f"{filled:,} shard{'s' * (filled > 1)}"] * bool(counts) + [where]
     found_in += [f"weights in {content.weights_source}"] * (weights is not None)
     if content.kept is not None:
         weights = np.where(content.kept, 1.0 if weights is None else weights, 0.0)

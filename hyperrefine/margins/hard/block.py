@@ -46,6 +46,9 @@ class BlockMethod:
 
     def steps(self, solver: LocalSolver, accuracy: float = ROUGH) -> Iterator[Step]:
         members, patience = self.members, Patience()
+        if self.current is None and self._is_tall(len(members)):  # an even sample saves the first two scans or so
+            sample = np.linspace(0, self._rows.count - 1, self._pool_size, dtype=np.intp)
+            self._fill_pool(np.setdiff1d(sample, members.indices, assume_unique=True))
         while not patience.is_spent:
             patience.step()
             outcome = solver.improve(members, accuracy)
@@ -99,7 +102,7 @@ class BlockMethod:
 
     def _survey_all(self, count: int) -> Survey:
         rows, members = self._rows, self.members
-        question, is_tall = self._question(members.indices, count), rows.count > TALL * (self._pool_size + count)
+        question, is_tall = self._question(members.indices, count), self._is_tall(count)
         if is_tall:
             question = question._replace(most=self._pool_size + count, near=math.inf)
         if self.current is not None:
@@ -108,9 +111,15 @@ class BlockMethod:
         found = survey(rows, question)
         self._pool = None
         if is_tall and found.violators:
-            indices = np.sort(np.append(members.indices, found.newcomers))
-            self._pool = indices, rows.select(indices)
+            self._fill_pool(found.newcomers)
         return found
+
+    def _is_tall(self, count: int) -> bool:
+        return self._rows.count > TALL * (self._pool_size + count)
+
+    def _fill_pool(self, newcomers: Indices) -> None:
+        indices = np.sort(np.append(self.members.indices, newcomers))
+        self._pool = indices, self._rows.select(indices)
 
     def _advance(self, found: Survey, is_optimum: bool) -> float | None:
         """Move toward the local optimum. Returns α, if there was a hyperplane to move."""
