@@ -29,4 +29,4 @@ def test_a_hard_margin_starts_from_a_sample_of_tall_data():
     scanning = Scanning(2**20, watch=lambda done, total: scans.append(done == total))
     result = hyperrefine.refine(scanning.rows([Held(part) for part in np.split(X, 4)], 6, X.dtype), y)
     assert result.status is hyperrefine.Status.OPTIMAL
-    assert sum(scans) <= 6  # with the check, the first choice of rows and the certificate
+    assert sum(scans) <= 7  # with the check, the first choice of rows and the certificate

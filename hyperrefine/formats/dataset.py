@@ -161,7 +161,7 @@ def load_dataset(source: Source, request: Request) -> Dataset:
         **content.record,
     }
     record |= {name: value for name, value in optional.items() if value is not None}
-    filled = np.count_nonzero(counts)
+    filled = sum(map(bool, counts))
     found_in = [f"{filled:,} shard{'s' * (filled > 1)}"] * bool(counts) + [where]
     found_in += [f"weights in {content.weights_source}"] * (weights is not None)
     if content.kept is not None:
