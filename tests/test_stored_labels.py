@@ -6,12 +6,15 @@ from pathlib import Path
 import dask.array as da
 import h5py
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hyperrefine
 from hyperrefine.api import overlap
+from hyperrefine.model import problem
 from hyperrefine.rows.block import Held
 from hyperrefine.rows.column import StoredColumn
 from hyperrefine.rows.stores import Partition
@@ -30,8 +33,6 @@ def never_whole(monkeypatch):
 @pytest.fixture
 def stored_labels(monkeypatch, never_whole):
     """The test must have posed its problems with labels in a stored column."""
-    from hyperrefine.model import problem
-
     monkeypatch.setattr(problem, "labels_for", lambda *_: pytest.fail("the labels were in memory"))
 
 
@@ -67,7 +68,21 @@ def hdf5(y, **more):
     return ("data.h5",)
 
 
-WITH_WEIGHTS = [npz, npz_shards, hdf5]
+def parquet(y, **more):
+    table = pa.table({**{f"x{j}": X[:, j] for j in range(X.shape[1])}, "label": y, **more})
+    pq.write_table(table, "data.parquet", row_group_size=1100)
+    return ("data.parquet",)
+
+
+def parquet_shards(y, **more):
+    Path("shards").mkdir()
+    for number, rows in enumerate(np.split(np.arange(len(y)), [10, 1900])):
+        columns = {"x": list(X[rows]), "label": y[rows], **{name: one[rows] for name, one in more.items()}}
+        pq.write_table(pa.table(columns), f"shards/{number}.parquet")
+    return ("shards",)
+
+
+WITH_WEIGHTS = [npz, npz_shards, hdf5, parquet, parquet_shards]
 FORMATS = [npy, npy_shards, *WITH_WEIGHTS]
 BY_CLASSES = hyperrefine.refine(X, THREE, classes=(-1, 1), standardize=True)
 BY_WEIGHTS = hyperrefine.refine(X, Y, sample_weight=WEIGHTS, standardize=True)

@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 
 from hyperrefine.errors import InputError
 from hyperrefine.formats.coding import MISSING_RULES
+from hyperrefine.formats.in_place import check_row_count
 from hyperrefine.formats.reading import Content, Identifier, Request
 from hyperrefine.formats.tables.features import Coded, code_features
 from hyperrefine.formats.tables.labelling import label_column
 from hyperrefine.formats.tables.roles import Roles, assign_roles
 from hyperrefine.formats.tables.table import Column, Kind, Table
+from hyperrefine.formats.tables.unread import left_unread
 from hyperrefine.model.labels import Label, as_labels, find_label, require_label
 from hyperrefine.model.problem import as_weights
 from hyperrefine.numerics.arithmetic import Floats, Mask
@@ -31,6 +33,11 @@ def table_content(
         raise InputError(f"the rule for missing values must be one of {', '.join(MISSING_RULES)}; got {missing!r}")
     roles = assign_roles(table, request, key)
     faults, notes, label = list(roles.questions), [*table.notes, *roles.notes], roles.label
+    if missing == "refuse" and (unread := left_unread(table, roles, request)):
+        coded = Coded(unread.X, unread.coding, None, np.zeros(0, dtype=bool), [])
+        y, weights = y if label is None else unread.y, weights if roles.weights is None else unread.weights
+        return _content(table, roles, coded, label, y, weights, notes, missing)
+    check_row_count(table.count)
     kept = np.ones(table.count, dtype=bool)
     if request.predicting and missing == "refuse" and (count := len(table.empty_rows)):
         kept[list(table.empty_rows)] = False
@@ -54,7 +61,12 @@ def table_content(
     shares = (kept if y is None or faults else kept & _of_wanted_classes(y, request)).astype(np.float64)
     coded = code_features(table, roles, shares if weights is None else shares * weights, missing, request, faults)
     kept &= ~coded.incomplete
+    return _content(table, roles, coded, label, y, weights, notes, missing)._replace(kept=None if kept.all() else kept)
 
+
+def _content(
+    table: Table, roles: Roles, coded: Coded, label: int | None, y: Any, weights: Any, notes: list[str], missing: str
+) -> Content:
     is_named = table.names is not None or not coded.coding.is_plain
     return Content(
         coded.X,
@@ -66,7 +78,6 @@ def table_content(
         None if roles.weights is None else table.title(roles.weights),
         None if label is None else table.key(label),
         columns=None if table.names else table.width,
-        kept=None if kept.all() else kept,
         identifier=None if roles.identifier is None else _identifier(table, roles.identifier),
         record=_record(table, roles, coded, missing),
     )

@@ -1,5 +1,7 @@
 """Shards of one table, which get their roles and their coding together."""
 
+from typing import Any
+
 import numpy as np
 
 from hyperrefine.errors import InputError
@@ -15,6 +17,7 @@ from hyperrefine.formats.tables.table import (
     joined_blocks,
 )
 from hyperrefine.model.labels import listing
+from hyperrefine.rows.column import StoredColumn
 
 
 class Joined(Table):
@@ -61,6 +64,14 @@ class Joined(Table):
 
     def may_have_gaps(self, columns: list[int]) -> bool:
         return any(part.may_have_gaps(self._own(part, columns)) for part in self._parts.values())
+
+    def is_in_place(self, columns: list[int]) -> bool:
+        return all(part.is_in_place(self._own(part, columns)) for part in self._parts.values())
+
+    def stored_in_place(self, column: int) -> Any:
+        pieces = [part.stored_in_place(j) for part, j in self._each(column)]
+        is_alike = all(piece is not None for piece in pieces) and len({p.dtype.kind == "U" for p in pieces}) == 1
+        return StoredColumn.joined(pieces) if is_alike else None
 
     def numbers(self, columns: list[int]) -> InPlace:
         pieces, lengths = [], [self.leading(j).length for j in columns]

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from hyperrefine.formats.tables.table import LEADING_ROWS, LEADING_TEXT_ROWS, Co
 from hyperrefine.model.features import check_form
 from hyperrefine.numerics.threads import allowed
 from hyperrefine.rows.block import Block
+from hyperrefine.rows.column import StoredColumn
 
 with needing("parquet"):
     import pyarrow as pa
@@ -43,13 +44,13 @@ class ParquetTable(Table):
             raise NoRowsError("it has no rows")
         if len(set(self._names)) < self.width:
             raise InputError("it has two columns of one name")
-        check_row_count(self.count)
         marked = (self._schema.pandas_metadata or {}).get("index_columns", ())
         self.index = [j for j, name in enumerate(self._names) if name in marked]
         self.categories = {j for j, field in enumerate(self._schema) if pa.types.is_dictionary(field.type)}
         self._leading: dict[int, Column] = {}
 
     def stored(self, column: int) -> Column:
+        check_row_count(self.count)
         with _opened(self._source, self._metadata) as parquet:
             return _as_column(parquet.read([self._names[column]], use_threads=False).column(0).combine_chunks())
 
@@ -76,6 +77,20 @@ class ParquetTable(Table):
                     return True
         return False
 
+    def is_in_place(self, columns: list[int]) -> bool:
+        leading = [self.leading(j) for j in columns]
+        size = self.count * sum((column.length or 1) * column.values.itemsize for column in leading)
+        return self._request.leaves_in_place(size)
+
+    def stored_in_place(self, column: int) -> Any:
+        first, path = _as_column(self._first_rows.column(column)), self._request.path
+        if path is None or first.kind not in (Kind.NUMBERS, Kind.TEXT):
+            return None
+        stamp, name, metadata = Stamp.of(path), self._names[column], self._metadata
+        counts = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+        blocks = [_ColumnBlock(stamp, name, group, count) for group, count in enumerate(counts) if count]
+        return StoredColumn.of_blocks(blocks, np.dtype(str) if first.kind is Kind.TEXT else first.values.dtype)
+
     def numbers(self, columns: list[int]) -> NDArray[Any] | InPlace:
         request, leading = self._request, {self._names[j]: self.leading(j) for j in columns}
         dtype = np.result_type(*{column.values.dtype for column in leading.values()})
@@ -89,7 +104,7 @@ class ParquetTable(Table):
         if request.path and request.leaves_in_place(size):
             stamp, first, blocks = Stamp.of(request.path), 0, list[_ParquetBlock]()
             for group in range(self._metadata.num_row_groups):
-                if not blocks or blocks[-1].count >= 4 * batch:  # each block reads the footer, so small groups join up
+                if not blocks or blocks[-1].count >= 4 * batch:  # small groups join up
                     blocks.append(_ParquetBlock(stamp, plan, first))
                 blocks[-1].add(group, count := self._metadata.row_group(group).num_rows)
                 first += count
@@ -121,12 +136,23 @@ class _ParquetBlock(Block):
         self.count += count
 
     def chunks(self) -> Iterator[NDArray[Any]]:
-        self._stamp.check()
-        try:
-            with _opened(self._stamp.path) as parquet:
-                yield from _chunks(parquet, self._plan, self._groups, self._first)
-        except InputError as error:
-            raise InputError(f"{self._stamp.path}: {error}") from None
+        with _reopened(self._stamp) as parquet:
+            yield from _chunks(parquet, self._plan, self._groups, self._first)
+
+
+class _ColumnBlock(Block):
+    """The labels or the weights of one row group."""
+
+    def __init__(self, stamp: Stamp, name: str, group: int, count: int) -> None:
+        self._stamp, self._name, self._group, self.count = stamp, name, group, count
+
+    def chunks(self) -> Iterator[NDArray[Any]]:
+        with _reopened(self._stamp) as parquet:
+            cells = parquet.read_row_group(self._group, [self._name], use_threads=False).column(0)
+        column = _as_column(cells.combine_chunks())
+        yield (np.array(column.levels, dtype=str)[column.values] if column.kind is Kind.TEXT else column.values)[
+            :, None
+        ]
 
 
 def _chunks(parquet: Any, plan: _Plan, groups: list[int] | None, first: int) -> Iterator[NDArray[Any]]:
@@ -195,6 +221,23 @@ def _holds_numbers(kind: Any) -> bool:
     types = pa.types
     tests = (types.is_floating, types.is_integer, types.is_boolean, types.is_decimal, types.is_null)
     return any(test(kind) for test in tests)
+
+
+@contextmanager
+def _reopened(stamp: Stamp) -> Iterator[Any]:
+    stamp.check()
+    try:
+        with _opened(stamp.path, _footer(stamp)) as parquet:
+            yield parquet
+    except InputError as error:
+        raise InputError(f"{stamp.path}: {error}") from None
+
+
+@lru_cache(maxsize=4)
+def _footer(stamp: Stamp) -> Any:
+    """It describes every row group, so parsing it for each would take time in the square of their number."""
+    with _opened(stamp.path) as parquet:
+        return parquet.metadata
 
 
 @contextmanager

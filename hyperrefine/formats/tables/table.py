@@ -119,6 +119,14 @@ class Table(ABC):
         """False if the source states that none of these cells is missing, which saves a scan of a large file."""
         return True
 
+    def is_in_place(self, columns: list[int]) -> bool:
+        """Whether `numbers` would leave these columns in their files."""
+        return False
+
+    def stored_in_place(self, column: int) -> Any:
+        """The `stored` numbers or text of a column without gaps as a `StoredColumn`, or None if that cannot be."""
+        return None
+
     def place(self, row: int) -> str:
         return f"row {row} (counting from 0)"
 
