@@ -62,6 +62,8 @@ class ActiveSetSolver:
 
     def improve(self, members: WorkingSet, accuracy: float) -> Outcome:
         self._clock.check()
+        if min(len(members), members.whole.size) > LARGEST_GRAM:
+            return Outcome.STUCK
         wanted = self._resume(members)
         G, Z = self._matrices(members)
         a, caps, r = members.multipliers, members.costs * members.dual.cap, members.shortfalls.copy()

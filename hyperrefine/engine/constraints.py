@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -47,6 +47,7 @@ class Constraints:
     intercepts: int
     centre: Floats | None = None
     scale: Floats | None = None
+    can_be_swept: ClassVar[bool] = True  # whether `as_csr` gives the rows, as coordinate descent needs
 
     def __post_init__(self) -> None:
         self.count, self.width = self.rows.shape

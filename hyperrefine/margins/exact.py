@@ -80,7 +80,7 @@ def _weights(problem: Problem, indices: Indices, multipliers: Floats) -> tuple[E
     """The multipliers as `as_integers` gives them, once they balance any free columns."""
     if problem.balance is None:
         return as_integers(multipliers)
-    balanced = problem.balance(indices, multipliers)
+    balanced = problem.balance.exactly(indices, multipliers)
     return balanced.integers, balanced.unit
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -32,6 +32,16 @@ class Balanced(NamedTuple):
     unit: Any
 
 
+class Balance(Protocol):
+    """What the free columns of a joint problem's view demand of the multipliers of some rows."""
+
+    def exactly(self, indices: Indices, multipliers: Floats) -> Balanced:
+        """The multipliers lowered until they balance. The certificates rest on this."""
+
+    def mended(self, indices: Indices, multipliers: Floats, caps: Floats) -> Floats:
+        """Nearby multipliers from 0 to their caps that balance but for rounding, at little cost to the dual."""
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     """The rows of two classes. An *index* counts these rows; a *row number* counts all the input's rows.
@@ -50,8 +60,7 @@ class Problem:
     formulation: Formulation = field(default_factory=Formulation)
     class_costs: tuple[float, ...] = (1.0, 1.0)  # C times the weight of the negative class, and of the positive
     scale: Floats | None = None  # what standardizing divides each column by
-    # A view of a joint problem has free columns, of scale 0. This lowers the multipliers of some rows to balance them.
-    balance: Callable[[Indices, Floats], Balanced] | None = None
+    balance: Balance | None = None  # only for a view whose intercepts are free columns, of scale 0
 
     @classmethod
     def from_arrays(

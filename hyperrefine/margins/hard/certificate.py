@@ -199,7 +199,7 @@ def upper_bound(problem: Problem, indices: Indices, multipliers: Floats, tol: fl
     """Half the distance between the hull points of multipliers ≥ 0 that `give_a_bound`."""
     if problem.balance is None:
         return _upper_bound(problem, indices, multipliers, tol)
-    balanced = problem.balance(indices, multipliers)
+    balanced = problem.balance.exactly(indices, multipliers)
     terms = np.append(indices, indices[balanced.positions]), np.append(balanced.multipliers, balanced.remainders)
     bound = _upper_bound(problem, *terms, tol)
     # A proof of overlap is judged as it came: the free columns must cancel to their own rounding, like any other.
@@ -279,6 +279,6 @@ def normalise(multipliers: Floats, y: Floats, intercept: bool = True) -> Floats:
 
 def give_a_bound(problem: Problem, indices: Indices, multipliers: Floats) -> bool:
     if problem.balance is not None and multipliers.any():
-        return bool(problem.balance(indices, multipliers).multipliers.any())
+        return bool(problem.balance.exactly(indices, multipliers).multipliers.any())
     classes = problem.y[indices[multipliers > 0]]
     return len(classes) > 0 and (not problem.formulation.intercept or bool(classes.min() < classes.max()))

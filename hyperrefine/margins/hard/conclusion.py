@@ -84,6 +84,9 @@ def conclude(
         order = bound.indices.argsort()
         indices = bound.indices[order]
         weights = normalise(bound.multipliers[order], problem.y[indices], problem.formulation.intercept)
+        if problem.balance and w is not None:
+            weights = problem.balance.mended(indices, weights, np.full(len(indices), np.inf))
+            indices, weights = indices[weights > 0], weights[weights > 0]
         length = 0.0 if w is None else problem.length(w)
         # At the optimum this scale gives w = Σ multiplier·y·x. Extreme units put it out of range.
         if 1e-140 < length < 1e140:

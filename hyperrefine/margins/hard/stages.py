@@ -36,7 +36,7 @@ class Ladder:
     def stages(self) -> Iterator[Stage]:
         rows, clock = self.rows, self.clock
         has_kernels = kernels.repay(rows.seconds_without_kernels)
-        if not is_factorised(rows, rows.count):
+        if not is_factorised(rows, rows.count) and (rows.can_be_swept or not has_kernels):
             yield Stage("coordinate descent" if has_kernels else "newton", partial(self._all_rows, has_kernels))
         elif has_kernels:
             solver = ActiveSetSolver(clock, by_gram=prefers_gram(rows), radius=rows.radius)

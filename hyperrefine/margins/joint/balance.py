@@ -14,33 +14,60 @@ import numpy as np
 from hyperrefine.margins.exact import Exact, as_integers, nearest_float
 from hyperrefine.margins.joint.comparisons import Comparisons
 from hyperrefine.model.problem import Balanced
-from hyperrefine.numerics.arithmetic import Floats, Indices
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Mask
 
 
-def balanced(comparisons: Comparisons, indices: Indices, multipliers: Floats) -> Balanced:
-    """The circulation that is left of these multipliers ≥ 0."""
-    classes, rounded = comparisons.classes, multipliers.copy()
-    edges = comparisons.own[indices] * classes + comparisons.rival[indices]
-    given, unit = as_integers(multipliers)
-    flows = np.zeros(classes * classes, dtype=object)
-    np.add.at(flows, edges, given)
-    excess = flows - _circulation(flows.reshape(classes, classes).copy()).ravel()
+class ClassBalance:
+    def __init__(self, comparisons: Comparisons) -> None:
+        self._comparisons = comparisons
 
-    # An edge's loss is taken from its largest multipliers, beside which it is usually a rounding error.
-    kept, order = given.copy(), np.lexsort((-multipliers, edges))
-    firsts, ends = edges[order].searchsorted([cut := np.flatnonzero(excess), cut + 1])
-    positions, remainders = [], []
-    for loss, first, end in zip(excess[cut], firsts, ends, strict=True):
-        for i in order[first:end]:
-            kept[i], loss = max(given[i] - loss, 0), max(loss - given[i], 0)
-            rounded[i] = nearest_float(kept[i] * unit, upward=True) if kept[i] else 0.0
-            rest = kept[i] * unit - Fraction(rounded[i])
-            while term := float(rest):
-                positions.append(i)
-                remainders.append(term)
-                rest -= Fraction(term)
-            if not loss:
-                break
+    def exactly(self, indices: Indices, multipliers: Floats) -> Balanced:
+        """The circulation that is left of these multipliers ≥ 0."""
+        classes, edges, (given, unit) = self._comparisons.classes, self._edges(indices), as_integers(multipliers)
+        flows = np.zeros(classes * classes, dtype=object)
+        np.add.at(flows, edges, given)
+        losses = flows - _circulation(flows.reshape(classes, classes).copy()).ravel()
+
+        # An edge's loss is taken from its largest multipliers, beside which it is usually a rounding error.
+        kept, order = given.copy(), np.lexsort((-multipliers, edges))
+        cut = np.flatnonzero(losses)
+        for loss, position in zip(losses[cut], edges[order].searchsorted(cut), strict=True):
+            for i in order[position:]:
+                kept[i], loss = max(given[i] - loss, 0), max(loss - given[i], 0)
+                if not loss:
+                    break
+        return _as_floats(multipliers, kept, unit, np.flatnonzero(kept != given))
+
+    def mended(self, indices: Indices, multipliers: Floats, caps: Floats) -> Floats:
+        """The free multipliers take up the imbalance in proportion to their room, as conductors share a current."""
+        _, own, rival, classes = self._comparisons
+        edges, room = self._edges(indices), np.minimum(multipliers, caps - multipliers)
+        flows, links = (np.bincount(edges, x, classes**2).reshape(classes, classes) for x in (multipliers, room))
+        links = links + links.T
+        if np.isfinite(links).all():
+            potentials = np.linalg.lstsq(
+                np.diag(links.sum(axis=1)) - links, (flows - flows.T).sum(axis=1), classes * EPS
+            )[0]
+            if np.abs(shares := potentials[own[indices]] - potentials[rival[indices]]).max() < 1:
+                multipliers = np.minimum(multipliers - room * shares, caps)
+        return self.exactly(indices, multipliers).multipliers
+
+    def _edges(self, indices: Indices) -> Indices:
+        _, own, rival, classes = self._comparisons
+        return own[indices] * classes + rival[indices]
+
+
+def _as_floats(multipliers: Floats, kept: Exact, unit: Fraction, changed: Indices) -> Balanced:
+    """Each changed multiplier is written as a float and as many smaller floats as make it exact."""
+    rounded, positions, remainders = multipliers.copy(), [], []
+    rounded[changed] = 0.0
+    for i in changed[kept[changed] > 0].tolist():
+        rounded[i] = nearest_float(exact := kept[i] * unit, upward=True)
+        rest = exact - Fraction(rounded[i])
+        while term := float(rest):
+            positions.append(i)
+            remainders.append(term)
+            rest -= Fraction(term)
     return Balanced(rounded, np.array(positions, dtype=np.intp), np.array(remainders), kept, unit)
 
 
@@ -63,7 +90,7 @@ def _circulation(flows: Exact) -> Exact:
     return flows
 
 
-def _widest_path(widths: Floats, source: int, is_goal: np.ndarray) -> list[int]:
+def _widest_path(widths: Floats, source: int, is_goal: Mask) -> list[int]:
     """By Dijkstra's method. A surplus must flow to some class with a deficit, so a goal is always reached."""
     reach, before = widths[source].copy(), np.full(len(widths), source)
     is_open = np.arange(len(widths)) != source

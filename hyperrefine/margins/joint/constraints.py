@@ -18,6 +18,8 @@ from hyperrefine.rows import Merge, T
 class JointConstraints(Constraints):
     """The rows (x, 1) ⊗ (e_y − e_j). Adding a constant to all intercepts changes no score, and no solver does so."""
 
+    can_be_swept = False
+
     def __init__(self, points: Constraints, comparisons: Comparisons, intercepts: int) -> None:
         """The `points` all have the sign +1, and no intercept."""
         self.points, self.comparisons, self.intercepts = points, comparisons, intercepts
@@ -35,7 +37,8 @@ class JointConstraints(Constraints):
 
     @property
     def seconds_without_kernels(self) -> float:
-        return self.points.seconds_without_kernels * self.comparisons.classes
+        """Newton's method factorises many times what the active set factorises once."""
+        return 2e-3 + 3e-7 * min(self.count, self.size) ** 2
 
     def scores(self, plane: Floats) -> Floats:
         scores = self.points.scores(plane[: self.width].reshape(self.comparisons.classes, -1).T)

@@ -7,12 +7,11 @@ with the class at position j has the row number r·K + j.
 import math
 import re
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hyperrefine.margins.joint.balance import balanced
+from hyperrefine.margins.joint.balance import ClassBalance
 from hyperrefine.margins.joint.comparisons import ComparisonRows, Comparisons
 from hyperrefine.model.joint import JointProblem
 from hyperrefine.model.labels import Labels
@@ -42,7 +41,7 @@ class View:
             joint.feature_names,
             formulation=formulation._replace(intercept=False, joint=False),
             scale=scale,
-            balance=partial(balanced, comparisons) if formulation.intercept else None,
+            balance=ClassBalance(comparisons) if formulation.intercept else None,
         )
 
     def flat(self, W: Floats, b: Floats) -> Floats:

@@ -79,7 +79,7 @@ def certify(
     y, intercept = problem.y[indices], problem.formulation.intercept
     a, lost = balanced(multipliers, y) if intercept else multipliers, np.zeros(len(y))
     if problem.balance is not None and len(a):
-        a, positions, remainders, *_ = problem.balance(indices, a)
+        a, positions, remainders, *_ = problem.balance.exactly(indices, a)
         np.subtract.at(lost, positions, remainders / a[positions])
     claim = _Claim(w, b, LOSSES[problem.formulation.loss], problem.cost_rule, problem.rows.magnitude)
     columns = (problem.y, Scattered(len(problem.y), indices, a), *problem.cost_columns)

@@ -72,6 +72,8 @@ class Best:
             multipliers = scaled * problem.costs_of(indices)
             if problem.formulation.intercept:
                 multipliers = _balanced(problem.y[indices], multipliers, limits)
+            elif problem.balance and len(indices):
+                multipliers = problem.balance.mended(indices, multipliers, limits)
             support = indices[multipliers > 0], multipliers[multipliers > 0]
             yield w, b, *support
             if not (self._step.settled or self._settings.is_near_enough(self._gap)) or self._settings.clock.is_up():
