@@ -74,6 +74,11 @@ def judge(X, y, keywords, result):
     scale = fractions(np.ones(X.shape[1]) if result.scale is None else result.scale)
     table = np.zeros((n, K))
     table[support.rows, support.rivals] = support.multipliers
+    if keywords["standardize"] and "sample_weight" not in keywords:
+        unit = np.abs(X).max() or 1
+        assert np.allclose(
+            result.scale[varies := np.ptp(X, axis=0) > 0], unit * (X / unit).std(axis=0)[varies], 1e-6, 0
+        )
     is_own, a, X = y[:, None] == np.arange(K), fractions(table), fractions(X)
     assert table.min() >= 0
     assert not table[is_own].any()

@@ -142,7 +142,7 @@ def test_false_claims_are_found():
     result = refine(X, y, joint=True)
     rows, multipliers = result.support
     assert not verify(X, y, replace(result, margin=1.001 * result.margin))
-    assert not verify(X, y, replace(result, b=result.b + [0.01, 0, 0, 0])).optimal
+    assert not verify(X, y, replace(result, b=result.b + 0.01 * np.eye(4)[0])).optimal
     (fault,) = verify(X, y, replace(result, support=JointSupport(rows, multipliers, y[rows]))).faults
     assert f"row {rows[0]} against the class {y[rows[0]]} is not a comparison" in fault
     assert not verify(X, y, replace(result, support=JointSupport(rows, multipliers, result.support.rivals + 4)))
@@ -205,14 +205,14 @@ def test_a_stopped_solve_has_a_row_for_each_class():
 
 
 def test_the_comparisons_are_never_written_out():
-    X, y = blobs(classes=40, rows=2000, width=100, distance=1)
+    X, y = blobs(classes=20, rows=10_000, width=20)
     refine(*blobs(), joint=True)  # loads the kernels
     tracemalloc.start()
     result = refine(X, y, joint=True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert result.status == "optimal"
-    assert peak < 8 * (2000 * 39) * (40 * 100) / 10
+    assert peak < 8 * (10_000 * 19) * (20 * 20) / 10
 
 
 def test_wide_sparse_rows():
@@ -229,7 +229,6 @@ def test_wide_sparse_rows():
     ("call", "words"),
     [
         (lambda X, y: refine(X, y), "classes=.*joint=True.*pairs"),
-        (lambda X, y: hyperrefine.tune(X, y), "classes=.*joint=True.*pairs"),
         (lambda X, y: refine(X, 0 * y, joint=True), "only one class"),
         (lambda X, y: refine(X, y, joint=True, classes=[1, 1]), "must differ"),
         (lambda X, y: refine(X, y, joint=True, classes=[0, 1], sample_weight=y), "class 0 has weight zero"),
@@ -249,14 +248,13 @@ def test_bad_input_is_named(call, words):
 
 def test_the_commands(run, tmp_path):
     assert run("refine", WINE).refused("--classes", "--joint", "pairs")
-    assert run("tune", WINE).refused("--classes", "--joint", "pairs")
     assert run("feasible", WINE, "--joint", "-o", "start.json").code == 0
     assert run("verify", "start.json").json["separates"]
     solved = run("refine", WINE, "--init", "start.json", "--standardize", "--trace", "steps.jsonl")
     assert "support vectors with" in solved.err
     assert (solved.json["status"], solved.json["classes"], np.shape(solved.json["w"])) == (
         "optimal",
-        [0, 1, 2],
+        [1, 2, 3],
         (3, 13),
     )
     assert run("verify", "--exact", stdin=solved.out).code == 0

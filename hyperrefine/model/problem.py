@@ -177,7 +177,7 @@ class Problem:
 
     def _deviations(self) -> Floats:
         """Each column's standard deviation under the sample weights, or 1 where it is constant."""
-        weights = each(np.abs, self.y) if self.weights is None else self.weights
+        weights = each(np.ones_like, self.y) if self.weights is None else self.weights
         shares = each(partial(np.multiply, 1 / float(weights.sum())), weights)
         deviations = column_deviations(self.rows, shares)
         return np.where(deviations > 0, deviations, 1.0)

@@ -16,7 +16,7 @@ from hyperrefine.rows import Merge, T
 
 
 class JointConstraints(Constraints):
-    """The rows (x, 1) ⊗ (e_y − e_j). Adding a constant to all intercepts changes no score, and no solver does so."""
+    """The rows (x, 1) ⊗ (e_y − e_j)."""
 
     can_be_swept = False
 
@@ -122,12 +122,15 @@ class JointUnits(Units):
 
     def plane(self, w: Floats, b: float) -> Floats:
         planes = np.array([self._units.plane(*one) for one in zip(*self._view.by_class(w), strict=True)])
-        # What all the classes share changes no score, and the optimum has none of it.
-        planes -= planes.mean(axis=0)
-        return np.concatenate(np.hsplit(planes, [self._units.constraints.width]), axis=None)
+        return np.concatenate(np.hsplit(_unshared(planes), [self._units.constraints.width]), axis=None)
 
     def hyperplane(self, plane: Floats) -> tuple[Floats, float]:
         classes, width = self._view.comparisons.classes, self.constraints.width
         planes = np.column_stack([plane[:width].reshape(classes, -1), *[plane[width:]] * (len(plane) > width)])
-        W, b = zip(*map(self._units.hyperplane, planes), strict=True)
+        W, b = zip(*map(self._units.hyperplane, _unshared(planes)), strict=True)
         return self._view.flat(np.array(W), np.array(b)), 0.0
+
+
+def _unshared(planes: Floats) -> Floats:
+    """What the planes of all classes share changes no comparison. Without it ‖W‖ is least, and b sums to zero."""
+    return planes - planes.mean(axis=0)
