@@ -28,7 +28,7 @@ from hyperrefine.margins.separation.certificate import (
     strays,
     undecided,
 )
-from hyperrefine.margins.separation.span import Span, beside, entries_in, stacked, with_ones
+from hyperrefine.margins.separation.span import Span, entries_in, stacked
 from hyperrefine.model.diagnosis import Separation
 from hyperrefine.model.features import as_rows
 from hyperrefine.model.formulation import Formulation
@@ -124,6 +124,8 @@ def _witnesses(problem: Problem, result: Result, clock: Clock) -> Iterator[Witne
         if pruned := find_witness(problem, clock, *own, is_careful=True):
             yield Witness(*pruned[:2])
         yield own
+    if balanced := _balanced(problem, Witness(sample, np.ones(len(sample))), span_of(problem, sample), clock):
+        yield balanced
 
 
 def _sample(count: int, width: int) -> Indices:
@@ -164,14 +166,25 @@ def _joined(problem: Problem, tied: _Tied, more: Witness, clock: Clock) -> _Tied
 
 def _proved(problem: Problem, witness: Witness, clock: Clock) -> _Tied | None:
     span = span_of(problem, witness.indices)
-    if span is not None and span.has_remainders:  # they are too small to have had a say in the multipliers so far
-        points = with_ones(problem.rows.take(witness.indices), problem.formulation.intercept)
-        widened = problem_of(beside(points, span.coordinates), problem.y[witness.indices], False)
-        if (bound := find_witness(widened, clock, np.arange(points.shape[0]), witness.multipliers)) is None:
-            return None
-        witness = Witness(witness.indices[bound.indices], bound.multipliers)
-        span = span_of(problem, witness.indices)
-    return _Tied(witness, span) if span is not None and proved_span(problem, witness, span) else None
+    if span is not None and proved_span(problem, witness, span):
+        return _Tied(witness, span)
+    if (balanced := _balanced(problem, witness, span, clock)) and (span := proved_span(problem, balanced)):
+        return _Tied(balanced, span)
+    return None
+
+
+def _balanced(problem: Problem, near: Witness, span: Span | None, clock: Clock) -> Witness | None:
+    """A witness that also cancels the small differences between nearly dependent columns, such as powers of a year.
+
+    The polishing cannot see those among the columns as they are, so it first works in orthonormal ones.
+    """
+    if span is None or not span.rank:
+        return None
+    axes = problem_of(np.linalg.qr(span.coordinates)[0], problem.y[near.indices], False)
+    if (bound := find_witness(axes, clock, np.arange(len(near.indices)), near.multipliers)) is None:
+        return None
+    bound = find_witness(problem, clock, near.indices[bound.indices], bound.multipliers)
+    return bound and Witness(*bound[:2])
 
 
 def _with_plane(problem: Problem, tied: _Tied, left: Indices, reduced: Problem, result: Result) -> Proof:

@@ -85,7 +85,6 @@ class Span:
             self._inverse = np.linalg.pinv(self.coordinates, rcond=EPS)
             self._find_equations()
         self.rank = self.coordinates.shape[1]
-        self.has_remainders = self.rank > len(self._basis)
         self.is_everything = self.rank == points.shape[1]
 
     def outside(self, points: Matrix, slack: float = 1.0) -> Matrix:
