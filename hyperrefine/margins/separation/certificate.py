@@ -15,6 +15,7 @@ from hyperrefine.margins.separation.span import Span, entries_in, tie_rounding
 from hyperrefine.model.diagnosis import Separation
 from hyperrefine.model.problem import Problem
 from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, absolute, accurate_dot, norm, used_columns
+from hyperrefine.numerics.linear import inner_products
 from hyperrefine.rows import blocks
 
 # Beside tied rows, a perfect row must score this many times the rounding of a tie. One in between proves nothing,
@@ -122,7 +123,15 @@ def proved_span(problem: Problem, witness: Witness, span: Span | None = None) ->
         return None
     total = accurate_dot(span.coordinates.T, signed)
     residual = norm((np.abs(total.value) + total.error + error.sum(axis=0)) / units)
-    values = np.linalg.svd(matrix / units, compute_uv=False)
-    # LAPACK's singular values err by a modest multiple of ε times the largest; this is NumPy's allowance for a rank.
-    least = values[-1] - sum(matrix.shape) * EPS * values[0] - np.linalg.norm(error / units)
-    return span if 2 * residual < least else None
+    return span if _exceeds(matrix / units, 2 * residual + float(np.linalg.norm(error / units))) else None
+
+
+def _exceeds(matrix: Floats, bound: float) -> bool:
+    """Whether the least singular value of a tall matrix with columns of unit length is above the bound."""
+    # LAPACK's values err by a modest multiple of ε times the largest. This multiple is above NumPy's for a rank.
+    rounding = sum(matrix.shape) * EPS
+    # The Gram matrix is much quicker. It errs by `rounding` in each entry, and its norm is at most its trace.
+    if np.linalg.eigvalsh(inner_products(matrix.T))[0] > bound**2 + 2 * rounding * matrix.shape[1]:
+        return True
+    values = np.linalg.svd(matrix, compute_uv=False)
+    return bool(values[-1] - rounding * values[0] > bound)

@@ -11,19 +11,24 @@ from fractions import Fraction
 import numpy as np
 
 from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Mask, Matrix, as_dense
+from hyperrefine.numerics.linear import inner_products
 
 # A column stays out of the basis when less than this share of it is new. That only chooses the coordinates: if the
-# rest of it is more than rounding, the rest becomes a coordinate of its own.
-NEW_SHARE = 1e-9
+# rest of it is more than rounding, the rest becomes a coordinate of its own. A Gram matrix resolves its square.
+NEW_SHARE = 1e-6
 # A coefficient under this share of its equation's largest is tried as zero.
 NEGLIGIBLE = 1e-12
 # A column is centred when its values exceed their range by this factor. Subtracting one of them then rounds nothing.
 FAR = 1e3
 # A fraction p/q is taken for a coefficient when it is within SURPRISE/q², which few numbers are by chance.
 SURPRISE = 1e-5
+# A value is tried as a whole number when it is within this share of one.
+NEARLY_WHOLE = 1e-9
 LARGEST_DENOMINATOR = 10**6
 # Products of two heads of this many bits are summed without rounding over 2¹³ terms.
 HEAD_BITS = 20
+# Each refinement of a regression gains at least about three digits, by the choice of the basis.
+MOST_REFINEMENTS = 6
 
 
 def tie_rounding(terms: int | Indices) -> Floats:
@@ -37,10 +42,10 @@ def tie_rounding(terms: int | Indices) -> Floats:
 
 def with_ones(points: Matrix, intercept: bool) -> Matrix:
     """The rows with the intercept's column at their end, if there is an intercept."""
-    return beside(points, np.ones((points.shape[0], 1))) if intercept else points
+    return _beside(points, np.ones((points.shape[0], 1))) if intercept else points
 
 
-def beside(left: Matrix, right: Matrix) -> Matrix:
+def _beside(left: Matrix, right: Matrix) -> Matrix:
     if isinstance(left, np.ndarray):
         return np.hstack([left, right])
     from scipy.sparse import csr_array, hstack
@@ -82,7 +87,7 @@ class Span:
         self.error = np.zeros(self.coordinates.shape)
         self._multiples, self._coefficients = np.ones(0), np.zeros((len(self._basis), 0))
         if len(self._dependent):
-            self._inverse = np.linalg.pinv(self.coordinates, rcond=EPS)
+            self._inverse = np.linalg.pinv(inner_products(self.coordinates.T), rcond=EPS, hermitian=True)
             self._find_equations()
         self.rank = self.coordinates.shape[1]
         self.is_everything = self.rank == points.shape[1]
@@ -96,7 +101,7 @@ class Span:
         scores = _scores(
             points, self._used[self._dependent], self._multiples, self._used[self._basis], self._coefficients, slack
         )
-        return beside(scores, points[:, self._unused]) if len(self._unused) else scores
+        return _beside(scores, points[:, self._unused]) if len(self._unused) else scores
 
     def in_basis(self, points: Matrix) -> Floats:
         """Other rows x in the basis columns, which are the first of the `coordinates`."""
@@ -146,9 +151,12 @@ class Span:
     def _regress(self, targets: Floats) -> Floats:
         """Least squares on the basis, refined so that an exact dependence comes out right to its last bits."""
         basis = self.coordinates[:, : len(self._basis)]
-        fitted = self._inverse @ targets
-        for _ in range(2):
-            fitted += self._inverse @ _remainders(targets, basis, fitted)[0]
+        fitted = self._inverse @ (basis.T @ targets)
+        for _ in range(MOST_REFINEMENTS):
+            change = self._inverse @ (basis.T @ _remainders(targets, basis, fitted)[0])
+            fitted += change
+            if (np.abs(change) <= NEGLIGIBLE * np.abs(fitted).max(axis=0, initial=0.0)).all():
+                break
         return fitted
 
     def _in_raw_units(self, fitted: Floats, offsets: Floats) -> Floats:
@@ -179,9 +187,12 @@ def _independent_columns(matrix: Floats, intercept: bool) -> Indices:
     """A well-conditioned basis, which starts with the intercept's column if there is one."""
     if not matrix.size:
         return np.arange(0)
-    triangle = np.linalg.qr(matrix, mode="r") if len(matrix) > matrix.shape[1] else matrix
-    _, values, axes = np.linalg.svd(triangle, full_matrices=False)
-    axes = axes[values > NEW_SHARE * values[0]]
+    if len(matrix) > matrix.shape[1]:
+        squares, vectors = np.linalg.eigh(inner_products(matrix.T))
+        axes = vectors.T[squares > NEW_SHARE**2 * squares[-1]]
+    else:
+        _, values, axes = np.linalg.svd(matrix, full_matrices=False)
+        axes = axes[values > NEW_SHARE * values[0]]
     if len(axes) == matrix.shape[1]:
         return np.roll(np.arange(len(axes)), int(intercept))
     # This is Cholesky with pivoting on the projector axesᵀ·axes.
@@ -216,7 +227,7 @@ def _common_denominator(values: Floats) -> float:
     common = 1
     while common <= LARGEST_DENOMINATOR:
         scaled = common * values
-        misses = np.abs(scaled - np.rint(scaled)) > NEW_SHARE * np.minimum(np.abs(scaled), 1 / NEW_SHARE**0.5)
+        misses = np.abs(scaled - np.rint(scaled)) > np.minimum(NEARLY_WHOLE * np.abs(scaled), SURPRISE)
         if not misses.any():
             return float(common)
         value = float(scaled[misses.argmax()])
