@@ -11,10 +11,11 @@ from benchmarks.harness import heading, report_targets, row, timed, timed_within
 
 WANTED = 5
 TITLE = "Diagnosing separation"
-METHOD = f"""Each design has 100 columns: ten factors of six levels as dummies, and 40 whole numbers from 0 to 9. HiGHS
-solves, through SciPy, the program for overlap (some λ ≥ 1 has Σλ·z = 0) and, where that is infeasible, the one for complete
-separation (some v has z·v ≥ 1). It gives the verdict alone, while the time of `diagnose` includes the proof and the columns to
-blame. HiGHS is stopped once it has taken {WANTED + 1} times as long as `diagnose`, so a lead marked > is a lower bound."""
+METHOD = f"""Each design has 100 columns: ten factors of six levels as dummies, and 40 whole numbers from 0 to 9.
+HiGHS solves, through SciPy, the program for overlap (some λ ≥ 1 has Σλ·z = 0) and, where that is infeasible, the
+one for complete separation (some v has z·v ≥ 1). It gives the verdict alone, while the time of `diagnose` includes
+the proof and the columns to blame. HiGHS is stopped once it has taken {WANTED + 1} times as long as `diagnose`, so a
+lead marked > is a lower bound."""
 
 
 def designs(count):
@@ -47,7 +48,9 @@ def main(arguments):
         theirs, verdict = timed_within(lambda Z=Z: by_programs(Z), limit)
         mark, theirs = ("> ", limit) if math.isinf(theirs) else ("", theirs)
         leads.append((theirs / ours, f"{mark}{theirs / ours:.1f}×"))
-        right.append(found.separation == planted and verdict in (None, planted) and bool(hyperrefine.verify(X, y, found)))
+        right.append(
+            found.separation == planted and verdict in (None, planted) and bool(hyperrefine.verify(X, y, found))
+        )
         row(name, f"`{found.separation}`", len(found.columns), f"{ours:.2f}", f"{mark}{theirs:.1f}", leads[-1][1])
     lead, shown = min(leads)
     return report_targets(
