@@ -8,6 +8,7 @@ from sklearn.datasets import load_iris
 
 import hyperrefine
 from hyperrefine.api import classes as multiclass
+from hyperrefine.numerics import kernels
 from tests.conftest import SAMPLES
 
 X, CODES = load_iris(return_X_y=True)
@@ -126,3 +127,11 @@ def test_a_result_is_looked_up_by_its_classes():
             model[wrong]
     with pytest.raises(TypeError):
         list(rest)
+
+
+@pytest.mark.parametrize(("classes", "loaded"), [(3, False), (30, True)])
+def test_the_kernels_load_before_the_first_pair_if_all_the_pairs_repay_them(monkeypatch, classes, loaded):
+    monkeypatch.setattr(kernels, "WORTH_LOADING", 0.3)
+    monkeypatch.setattr(kernels, "_tally", 0.0)
+    hyperrefine.pairs(X, np.arange(len(X)) % classes, C=1, time_limit=0)
+    assert kernels.repay() == loaded

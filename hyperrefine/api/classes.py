@@ -13,11 +13,14 @@ from hyperrefine.api.claims import still_holds
 from hyperrefine.api.class_data import ClassData
 from hyperrefine.api.frames import prepared
 from hyperrefine.api.solve import make_settings, refine
+from hyperrefine.engine.constraints import Constraints
 from hyperrefine.errors import InputError, NoWorkersError
 from hyperrefine.model.features import Features
 from hyperrefine.model.formulation import ClassWeight, Formulation
 from hyperrefine.model.labels import Label, Labels
+from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import DEFAULT_TOL, Interrupted, Pairs, Result, Status
+from hyperrefine.numerics import kernels
 from hyperrefine.numerics.stopping import stopping_when
 from hyperrefine.numerics.threads import in_threads, with_threads
 from hyperrefine.rows.stored import StoredRows
@@ -87,6 +90,8 @@ def pairs(
 
     # A scan of stored rows has every core to itself.
     most = 1 if isinstance(data.rows, StoredRows) else None
+    if len(wanted) > 1 and not most:
+        _expect(data.problem(wanted[0], model), len(wanted))
     try:
         with suppress(NoWorkersError), closing(in_threads(solve, wanted, most, stopping)) as results:
             for position, result in results:
@@ -107,6 +112,11 @@ def pairs(
     if is_interrupted:
         raise Interrupted(filled(model, found.values(), starts.values()))
     return filled(model, found.values(), starts.values())
+
+
+def _expect(problem: Problem, count: int) -> None:
+    """Load the kernels now if so many problems like this one repay them, so that the first ones gain too."""
+    kernels.would_repay(count * Constraints(problem.rows, problem.y, 0).seconds_without_kernels)
 
 
 def size_notice(model: Pairs) -> str | None:
