@@ -22,7 +22,6 @@ from hyperrefine.numerics.arithmetic import (
     norm,
     power_of_two,
     shifted,
-    used_columns,
     with_entries,
 )
 from hyperrefine.numerics.kernels import read_only
@@ -140,7 +139,8 @@ class Constraints:
     def sizes(self) -> Floats:
         """The root mean square of each column. Of a large dense matrix it is taken from a sample, until `measure`."""
         if self.is_sparse:
-            squares = np.bincount(self.matrix.indices, self.matrix.data**2, self.width) / self.count
+            rows = self.rows if isinstance(self.rows, SparseRows) and self.is_plain else SparseRows(self.matrix)
+            squares = rows.column_squares / self.count
         else:
             some = ends(self.count, BLOCK_ENTRIES // self.width)
             matrix = (self if len(some) == self.count else self.select(some)).matrix
@@ -193,9 +193,8 @@ class Units:
         """Every feature is divided by `unit`, a power of two, which only the hard margin allows."""
         rows, self._width, self.unit = problem.rows, problem.rows.shape[1], unit
         self.columns: Indices | slice = slice(None)
-        if isinstance(rows, SparseRows):
-            self.columns, matrix = used_columns(rows.matrix)
-            rows = rows if matrix is rows.matrix else SparseRows(matrix)
+        if isinstance(rows, SparseRows) and rows.narrowed:
+            self.columns, rows = rows.narrowed
         self.centre = offsets(rows) if problem.formulation.intercept else None
         self.scale = None if problem.scale is None else problem.scale[self.columns]
         if unit != 1:
