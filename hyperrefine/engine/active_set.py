@@ -16,10 +16,10 @@ import numpy as np
 from hyperrefine.engine import pivoting
 from hyperrefine.engine.clock import Clock
 from hyperrefine.engine.constraints import Constraints
-from hyperrefine.engine.working_set import EXACT, LARGEST_GRAM, Outcome, WorkingSet
+from hyperrefine.engine.working_set import LARGEST_GRAM, STIFFNESS, Dual, Outcome, WorkingSet
 from hyperrefine.numerics import kernels
 from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, norm
-from hyperrefine.rows import COPIED_ENTRIES
+from hyperrefine.rows import COPIED_ENTRIES, blocks
 
 # The limit is this many times the length of a row. Each move of the centre then gains about twice as many digits.
 HEADROOM = 30.0
@@ -46,7 +46,7 @@ class ActiveSetSolver:
         """`radius` is the length of a row in the columns that matter to the penalty."""
         self._clock, self._by_gram, self._radius = clock, by_gram, radius
         self._plane: Floats | None = None
-        self._largest_sum = 0.0
+        self._largest_sum = self._limit = 0.0
         self._R = self._Q = _NOTHING
         self._basis, self._size = np.arange(0), 0  # positions among the members
         self._rows = self._columns = np.arange(0)  # the basis's own indices, and the columns that the kernel sees
@@ -72,15 +72,18 @@ class ActiveSetSolver:
         if members.dual.curvature:
             r -= members.dual.curvature * members.scaled
             v[len(columns) :] = np.sqrt(members.dual.curvature / members.costs[:extra]) * a[:extra]
-        first_centre, entries = centre.copy(), len(self._basis) * (len(a) if self._by_gram else Z.shape[1]) + Z.size
-        is_compiled = kernels.repay(SECONDS_PER_ROW * len(wanted) ** 2 / 4)
-        budget = max(BUDGET // (entries + 2**12), 1) if is_compiled else 16 + 2**11 // (self._size + 16)
-        largest_sum = self._largest_sum if members.dual == (math.inf, 0.0) else math.inf
-        moved = np.zeros(len(a))
-        factor = (self._Q, self._R, self._basis, self._size, wanted)
-        status, self._size, left = (kernels.compiled(pivoting.pivot) if is_compiled else pivoting.pivot)(
-            G, Z, *factor, a, moved, caps, r, v, centre, proximal, accuracy / 2, largest_sum, budget
-        )
+        first_centre, moved = centre.copy(), np.zeros(len(a))
+        entries = len(self._basis) * (len(a) if self._by_gram else Z.shape[1]) + Z.size  # read in one exchange
+        largest_sum = self._largest_sum if members.dual == Dual() else math.inf
+        for part in blocks(len(wanted) + 1, 4 * entries, BUDGET):
+            self._clock.check()
+            is_compiled = kernels.repay(SECONDS_PER_ROW * len(wanted[part]) * (self._size + len(wanted[part])) / 4)
+            budget = max(BUDGET // (entries + 2**12), 1) if is_compiled else 16 + 2**11 // (self._size + 16)
+            budget *= part.stop > len(wanted)  # no exchange is made until all the wanted rows are in
+            factor = (self._Q, self._R, self._basis, self._size, wanted[part])
+            status, self._size, left = (kernels.compiled(pivoting.pivot) if is_compiled else pivoting.pivot)(
+                G, Z, *factor, a, moved, caps, r, v, centre, proximal, accuracy / 2, largest_sum, budget
+            )
         kernels.repay(SECONDS_PER_ROW * (budget - left) * self._size)
         if status == pivoting.STUCK or not np.isfinite(v).all():
             self._plane = None
@@ -97,6 +100,10 @@ class ActiveSetSolver:
             self._v = v[: len(columns)]
         members.set_plane(self._v * self._units)
         self._plane, self._rows = members.plane, members.indices[self._basis[: self._size]]
+        if status == pivoting.HELD_BACK:
+            self._plane, self._limit = None, HEADROOM * self._limit
+        if members.noise > 1 / HEADROOM:  # the scores have lost all meaning
+            return Outcome.STUCK
         if (total := float(a.sum())) > largest_sum:
             self._largest_sum = total / pivoting.DEPENDENT
             is_lost = self._by_gram or math.sqrt(total) * self._radius * EPS > HEADROOM**3
@@ -115,9 +122,9 @@ class ActiveSetSolver:
                 self._basis[: self._size] = positions
                 return positions[:0]
         self._balance(members)
-        # Beyond this sum the margin is too thin for a Gram matrix, and the rows may well overlap.
-        thinnest = np.float64(pivoting.DEPENDENT * HEADROOM * members.whole.radius)
-        self._largest_sum = self._largest_sum or float(thinnest**-2)
+        # Beyond this sum the rows may well overlap, or else their margin is too thin for a Gram matrix.
+        radius = members.whole.radius
+        self._largest_sum = self._largest_sum or 1 / pivoting.DEPENDENT / radius / radius
         self._size, self._R, self._Q = 0, _NOTHING, _NOTHING
         self._make_room(members)
         free = np.flatnonzero((members.scaled > 0) & (members.scaled < members.dual.cap))
@@ -134,10 +141,11 @@ class ActiveSetSolver:
     def _balance(self, members: WorkingSet) -> None:
         """Choose the factor that each column is multiplied by, and the share of its penalty that is proximal."""
         whole, (cap, _) = members.whole, members.dual
-        limit = HEADROOM * self._radius
-        if bounded := float(members.costs @ (members.scaled == cap)) + abs(float(members.pull[-1])) * whole.intercepts:
-            # The rows at their cap add about Σa to the objective. The rounding of their Σa·z must be far less.
-            limit = min(limit, math.sqrt(EXACT / bounded) / EPS / HEADROOM)
+        # A large cost would let the rows at their cap throw the plane far from a good start, so it lowers the limit.
+        cost = float(members.costs.mean()) if (members.scaled == cap).any() else 0.0
+        limit = self._limit = self._limit or min(
+            HEADROOM * self._radius, math.sqrt(STIFFNESS / cost) if cost else math.inf
+        )
         self._units = np.minimum(limit / whole.sizes, 1.0)
         # A small cost would let the intercept move too slowly while no row is free.
         slowest = HEADROOM / math.sqrt(cap * float(members.costs.mean()))

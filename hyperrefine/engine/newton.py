@@ -3,131 +3,194 @@
 Each round minimises an augmented Lagrangian. With the last scaled multipliers s₀ and a penalty parameter κ, a row with
 shortfall r has the scaled multiplier clip((s₀ + κ·r) / (1 + κ·γ), 0, cap). The function is piecewise quadratic and only
 the free rows give it curvature, so a Newton step is one ridge regression on them and a line search. κ grows from round
-to round, by more when the last round was easy.
+to round. Once few rows change their piece, a round with a very large κ and full steps is tried. That is block pivoting,
+which is quick from a good guess and wanders from a poor one, so it is undone if the changes do not die out.
 
 A proximal term ties each coordinate to where the round began, just firmly enough that no column's curvature exceeds
 its ridge by more than STIFFNESS. That balances columns of any scale, and gives the intercept a ridge of its own.
 """
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
 from hyperrefine.engine import ridge
 from hyperrefine.engine.clock import Clock
-from hyperrefine.engine.working_set import EXACT, Outcome, WorkingSet
-from hyperrefine.numerics.arithmetic import EPS, Floats, Mask
+from hyperrefine.engine.working_set import EXACT, STIFFNESS, Dual, Outcome, WorkingSet
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Mask
 from hyperrefine.rows import BLOCK_ENTRIES
 
-# The greatest ratio of one row's curvature to a column's ridge. It leaves float64 six digits for the number of rows.
-STIFFNESS = 1e10
 # The first κ gives a typical row this much curvature, so the first regression is well conditioned.
 FIRST_STIFFNESS = 10.0
-# κ grows by this factor after an easy round, and by its fifth power once no row changes its piece.
-GROWTH = 2.0
+# κ grows by this factor after a round of up to four steps, and by its cube once no row changes its piece.
+GROWTH = 3.0
+# But κ times a typical violation stays under this many times a typical multiplier, or the line search would crawl.
+BOLDNESS = 5.0
 # A round ends when the line search takes this much of a Newton step, and gives up after this many steps.
-FULL_STEP = 0.6
+FULL_STEP = 0.5
 MOST_STEPS = 40
-# Conjugate gradients leave this share of the residual, and a sample of the rows errs by about as much.
-INEXACT = 0.1
+# Conjugate gradients leave this share of the residual.
+SMALL_SHARE = 0.1
+# Changes of piece are few when they are this share of the free rows.
+FEW_CHANGES = 0.25
 
 
 class NewtonSolver:
     def __init__(self, clock: Clock) -> None:
-        self._clock, self._penalty = clock, 0.0
-        self._inexact, self._last_violation = INEXACT, math.inf
+        self._clock, self._penalty, self._sample = clock, 0.0, 0
+        self._inexact, self._last_violation = SMALL_SHARE, math.inf
+        self._changes = self._most_changes = math.inf  # in the last round, and the most from which to try pivoting
         self._repeats = self._last_count = 0
 
     def improve(self, members: WorkingSet, accuracy: float) -> Outcome:
-        """One round."""
+        """One round. While the accuracy is rough it is a round of the plain penalty method, with s₀ = 0."""
         if not self._penalty:
             self._penalty = _first_penalty(members)
             self._sample = max(2 * members.whole.size, 4 * BLOCK_ENTRIES // members.whole.size)
-        state = members.plane, members.shortfalls, members.scaled, members.combination
-        try:
-            steps, changes = self._round(members)
-        except np.linalg.LinAlgError:
-            steps = 0
-        if not (steps and np.isfinite(members.plane).all()):
-            members.plane, members.shortfalls, members.scaled, members.combination = state
+        violations, is_free = members.violations(), _pieces(members.scaled, members.dual.cap)[0]
+        free, misplaced = int(np.count_nonzero(is_free)), int(np.count_nonzero((violations > EXACT) & ~is_free))
+        if accuracy <= EXACT and self._pivoted(members, free, max(misplaced, self._changes), violations.max()):
+            steps, self._changes = 1, 0
+        else:
+            if free and len(wrong := violations[violations > 0]):
+                typical = float(members.scaled @ members.scaled / members.scaled.sum())
+                self._penalty = min(self._penalty, BOLDNESS * typical * math.sqrt(len(wrong) / (wrong @ wrong)))
+            steps, self._changes = self._attempt(members, self._penalty, is_anchored=accuracy <= EXACT)
+        if not steps:
             return Outcome.STUCK
-        violation, width = float(members.violations().max()), members.whole.width
-        if not ridge.is_factorised(members.whole, int(np.count_nonzero(members.scaled))):
-            # Conjugate gradients leave Zᵀa short of w, which costs the gap half the square of the difference.
-            excess = np.maximum(members.whole.sizes / members.whole.radius, 1)  # that of a heavy column is mended later
-            shortage = ((members.combination - members.plane) / excess)[:width]
-            violation = max(violation, float(shortage @ shortage / (members.multipliers.sum() + EPS**8)))
-        if not changes and not violation < self._last_violation / 2:
-            self._inexact = max(self._inexact * INEXACT, EXACT)  # an inexact step is the usual cause of such a stall
-        self._last_violation = violation
-        # When w is nearly zero, so are the differences between scores, and the shortfalls must be smaller still.
-        variation = min(float(members.whole.sizes[:width] @ np.abs(members.plane[:width])), 1.0)
-        if violation <= accuracy * variation + members.noise:
-            # Being asked again and again shows that the proximal term is holding the plane back.
+        if self._is_solved(members, accuracy):
+            # Being asked for the same answer again and again shows that the proximal term is holding the plane back.
             self._repeats += accuracy <= EXACT and len(members) == self._last_count
             self._last_count = len(members)
             return Outcome.SOLVED if self._repeats < MOST_STEPS // 8 else Outcome.STUCK
-        growth = GROWTH**5 if not changes else GROWTH ** max(min(2 - steps / 2, 1), 0)
-        # Beyond this limit, κ times the rounding of a shortfall would swamp the multipliers.
-        limit = float(members.scaled.max()) / (1e3 * EPS) or math.inf
-        self._penalty = min(self._penalty * (1 / GROWTH if steps > MOST_STEPS // 2 else growth), limit)
-        return Outcome.IMPROVED
+        growth = GROWTH ** (3 if not self._changes else max(min(2 - steps / 4, 1), -1))
+        self._penalty = min(self._penalty * growth, _largest_penalty(members))
+        # A hard margin is all penalty, so it cannot be found once the proximal term outweighs that in every column.
+        stiffness = self._penalty * members.whole.radius * members.whole.radius / members.whole.width
+        is_lost = members.dual == Dual() and self._changes and stiffness > STIFFNESS
+        return Outcome.STUCK if is_lost else Outcome.IMPROVED
 
-    def _round(self, members: WorkingSet) -> tuple[int, int]:
+    def _pivoted(self, members: WorkingSet, free: int, changes: float, violation: float) -> bool:
+        """Try block pivoting if the free rows could all lie on the margin, and few seem to be wrong."""
+        rows = members.whole
+        if not (changes <= min(FEW_CHANGES * free + 1, self._most_changes) and ridge.is_factorised(rows, free)):
+            return False
+        if not 0 < free <= rows.size and not members.dual.curvature:
+            return False
+        state = members.state
+        # This is the largest κ at which no column but a heavy one needs a proximal term.
+        size = min(rows.radius, float(rows.sizes[: rows.width].max())) or 1.0
+        penalty = STIFFNESS / 2 / float(members.costs.mean()) / size / size
+        penalty = min(max(penalty, self._penalty), _largest_penalty(members))
+        steps, left = self._attempt(members, penalty, is_pivoting=True)
+        if steps and not left and members.violations().max() < SMALL_SHARE * violation:
+            return True
+        members.state, self._most_changes = state, changes / 2 - 1
+        return False
+
+    def _is_solved(self, members: WorkingSet, accuracy: float) -> bool:
+        rows, violation = members.whole, float(members.violations().max())
+        if not ridge.is_factorised(rows, int(np.count_nonzero(members.scaled))):
+            # Conjugate gradients leave Zᵀa short of w, which costs the gap half the square of the difference.
+            excess = np.maximum(rows.sizes / rows.radius, 1)  # that of a heavy column is mended in the conclusion
+            shortage = ((members.combination - members.plane) / excess)[: rows.width]
+            violation = max(violation, float(shortage @ shortage / members.multipliers.sum()))
+        if not self._changes and not violation < self._last_violation / 2:
+            self._inexact = max(self._inexact * SMALL_SHARE, EXACT)  # an inexact step is the usual cause of a stall
+        self._last_violation = violation
+        # When w is nearly zero, so are the differences between scores, and the shortfalls must be smaller still.
+        variation = min(float(rows.sizes[: rows.width] @ np.abs(members.plane[: rows.width])), 1.0)
+        return violation <= accuracy * variation + members.noise
+
+    def _attempt(self, members: WorkingSet, penalty: float, **options: bool) -> tuple[int, int]:
+        """A round, which is undone and counts no steps if rounding defeats it."""
+        state = members.state
+        with suppress(np.linalg.LinAlgError):
+            effort = self._round(members, penalty, **options)
+            if np.isfinite(members.plane).all():
+                return effort
+        members.state = state
+        return 0, len(members)
+
+    def _round(
+        self, members: WorkingSet, penalty: float, *, is_anchored: bool = True, is_pivoting: bool = False
+    ) -> tuple[int, int]:
         """Returns the number of steps, and how many rows the last would move to another piece."""
-        (cap, curvature), costs, whole = members.dual, members.costs, members.whole
-        slope = self._penalty / (1 + self._penalty * curvature)
-        offsets, first_plane = members.scaled / (1 + self._penalty * curvature), members.plane
-        penalised = (np.arange(whole.size) < whole.width).astype(np.float64)
-        ridges = np.maximum(penalised, whole.sizes**2 * (slope * float(costs.mean()) / STIFFNESS))
+        (cap, curvature), costs, rows, first_plane = members.dual, members.costs, members.whole, members.plane
+        slope = penalty / (1 + penalty * curvature)
+        offsets = members.scaled * (is_anchored / (1 + penalty * curvature))
+        penalised = np.arange(rows.size) < rows.width
+        # A column that the sample of `sizes` found empty may still have a few entries.
+        squares = np.maximum(rows.sizes**2, penalised * (SMALL_SHARE * rows.radius * rows.radius / rows.width))
+        ridges = np.maximum(penalised, squares * (slope * float(costs.mean()) / STIFFNESS))
+        raw, steps, fewest, setbacks = offsets + slope * members.shortfalls, 0, len(members), 0
 
         # The first step keeps the last round's pieces. It follows the path of solutions as κ grows.
         is_free, is_bound = _pieces(members.scaled, cap)
-        following, raw = bool(is_free.any()), offsets + slope * members.shortfalls
-        steps = 0
+        following = bool(is_free.any())
+        if following and (is_pivoting or not is_anchored):
+            is_free = is_free | (members.violations() > EXACT)
+            is_bound &= ~is_free
         while steps < MOST_STEPS:
-            steps += 1
             self._clock.check()
             if not following:
                 is_free, is_bound = _pieces(raw, cap)
-            free, base = np.flatnonzero(is_free), np.where(is_free, offsets, is_bound)
-            weights, targets, padded = slope * costs[free], members.shortfalls[free], ridges
-            is_sampled = len(free) > self._sample and ridge.is_factorised(whole, len(free))
-            if is_sampled:  # the curvature comes from a sample, and the gradient still from all rows
-                base[free] += slope * targets
-                stride = math.ceil(len(free) / self._sample)
-                self._sample += self._sample // 2  # so that the last steps are exact
-                free, weights, targets = free[::stride], stride * weights[::stride], np.zeros(len(free[::stride]))
-                # A sample misses some directions, so it gets the curvature that those would have.
-                padded = ridges + float(weights.sum()) * whole.radius**2 * whole.size / len(free) ** 2 / 2 * penalised
-            members.set_multipliers(base)
             restoring = ridges * (members.plane - first_plane) + penalised * first_plane
-            system = ridge.System(free, weights, targets, members.combination - restoring, padded, self._inexact)
-            step = ridge.solve(members, system, self._clock)
+            base = np.where(is_free, offsets, is_bound)
+            step, is_sampled = self._direction(members, np.flatnonzero(is_free), base, slope, ridges, restoring)
             fall = members.constraints.scores(step)
-            drop = slope * fall
-            now_free, now_bound = _pieces(raw - drop, cap)
+            now_free, now_bound = _pieces(raw - slope * fall, cap)
             changes = int(np.count_nonzero((now_free != is_free) | (now_bound != is_bound))) + is_sampled
-            length = 1.0
-            if changes:
+            length, steps = 1.0, steps + 1
+            if changes and not is_pivoting:
                 rise, bend = float((restoring - members.pull) @ step), float(ridges @ step**2)
-                length = _line_search(raw, drop, slope * rise, slope * bend, costs, cap)
-            members.plane = members.plane + length * step
-            members.shortfalls = members.shortfalls - length * fall
+                length = _line_search(raw, slope * fall, slope * rise, slope * bend, costs, cap)
+            members.plane, members.shortfalls = members.plane + length * step, members.shortfalls - length * fall
             raw = offsets + slope * members.shortfalls
-            if length > FULL_STEP and not (following and changes > INEXACT * len(free)):
-                break
-            if not following and not length > 0:
+            if is_pivoting:
+                fewest, setbacks = min(fewest, changes), setbacks + (changes >= fewest)
+                is_over = not changes or setbacks > 1
+            elif following:
+                is_over = length > FULL_STEP and changes <= FEW_CHANGES * np.count_nonzero(is_free)
+            else:
+                is_over = not 0 < length <= FULL_STEP
+            if is_over:
                 break
             following = False
         members.set_multipliers(np.clip(raw, 0.0, cap))
         return steps, changes
 
+    def _direction(
+        self, members: WorkingSet, free: Indices, base: Floats, slope: float, ridges: Floats, restoring: Floats
+    ) -> tuple[Floats, bool]:
+        """The Newton step if no row left its piece, and whether its curvature was only estimated from a sample."""
+        rows, weights, targets = members.whole, slope * members.costs[free], members.shortfalls[free]
+        is_sampled = len(free) > self._sample and ridge.is_factorised(rows, len(free))
+        if is_sampled or members.dual.curvature:  # the whole gradient, which vanishes at the optimum
+            base[free] += slope * targets
+            targets = np.zeros(len(free))
+        if is_sampled:
+            stride = math.ceil(len(free) / self._sample)
+            self._sample += self._sample // 2  # so that the last steps are exact
+            free, weights, targets = free[::stride], stride * weights[::stride], targets[::stride]
+            # A sample misses some directions, so they get about the curvature that one missing row would give.
+            ridges = ridges.copy()
+            ridges[: rows.width] += float(weights.mean()) * rows.radius * rows.radius * rows.size / len(free) / 2
+        members.set_multipliers(base)
+        system = ridge.System(free, weights, targets, members.combination - restoring, ridges, self._inexact)
+        return ridge.solve(members, system, self._clock), is_sampled
+
 
 def _first_penalty(members: WorkingSet) -> float:
     penalty = FIRST_STIFFNESS / float(members.costs.mean()) / members.whole.radius / members.whole.radius
-    # A start's multipliers say how large the final ones are, and κ = s lets a shortfall of 1 double them.
-    return min(max(penalty, float(members.scaled.max())), members.dual.cap * (1 if members.scaled.any() else 0.5))
+    # A start's multipliers say how large the final ones are, and `improve` lowers κ again if they are far from right.
+    return BOLDNESS * float(members.scaled.max()) or min(penalty, members.dual.cap / 2)
+
+
+def _largest_penalty(members: WorkingSet) -> float:
+    """Beyond this, κ times the rounding of a shortfall would swamp the multipliers."""
+    return float(members.scaled.max()) * SMALL_SHARE**3 / EPS or math.inf
 
 
 def _pieces(raw: Floats, cap: float) -> tuple[Mask, Mask]:
@@ -137,7 +200,7 @@ def _pieces(raw: Floats, cap: float) -> tuple[Mask, Mask]:
 
 
 def _line_search(start: Floats, fall: Floats, rise: float, bend: float, weights: Floats, cap: float) -> float:
-    """The t ≥ 0 at which rise + bend·t = Σ weight·fall·clip(start − t·fall, 0, cap), by safeguarded Newton steps."""
+    """The t ≥ 0 at which rise + bend·t = Σ weight·fall·clip(start − t·fall, 0, cap), to 1%, by Newton's method."""
     weighted = weights * fall
     squares = weighted * fall
     low, high, t = 0.0, math.inf, 1.0
@@ -151,7 +214,7 @@ def _line_search(start: Floats, fall: Floats, rise: float, bend: float, weights:
             break
         low, high = (low, t) if gradient > 0 else (t, high)
         last, t = t, t - gradient / (bend + float(squares @ (left == raw)) or math.inf)
-        if abs(t - last) <= INEXACT**2 * last and low <= t <= high and (left == raw).any():
+        if abs(t - last) <= SMALL_SHARE**2 * last and low <= t <= high and (left == raw).any():
             break
         if not low < t < high:
             t = 2 * last if high == math.inf else math.sqrt(low * high) if low else high / 8

@@ -18,7 +18,7 @@ import numpy as np
 from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Mask
 from hyperrefine.numerics.kernels import add, add_rows, copy, dot, helper, nested, products, rotate
 
-SOLVED, UNFINISHED, STUCK = 0, 1, 2
+SOLVED, UNFINISHED, STUCK, HELD_BACK = range(4)  # the last means that the proximal term is too strong
 # A row whose pivot is under this share of its length counts as dependent. A Gram matrix resolves no less.
 DEPENDENT = 1e-7
 # Between two pricings, the basis may grow by this share.
@@ -60,14 +60,25 @@ def pivot(
     for j in wanted:
         if size < len(basis) - 1 and _append(G, Z, Q, R, basis, size, j, step, spare):
             size += 1
-    last_error, total = math.inf, 0.0
+    last_error, total, slow_moves = math.inf, 0.0, 0
     while budget > 0 and total <= largest_sum:
         worst, error = _price(a, caps, r, basis, size, violations)
         least = accuracy + 4 * EPS * _magnitude(Z[worst], v)
         if violations[worst] <= least:
-            error = max(error, _recentre(Z, r, v, centre, proximal, shift, violations))
-            if error <= accuracy or error >= last_error:
+            # The basis is optimal, so the centre of the proximal term moves to the plane, unless it is there already.
+            for j in range(len(v)):
+                shift[j] = proximal[j] * v[j] - centre[j]
+            products(Z, shift, violations)
+            error = max(error, math.sqrt(dot(violations, violations) / len(r)))
+            slow_moves = 0 if error < last_error / 2 else slow_moves + 1
+            if error <= accuracy or (slow_moves and error <= math.sqrt(least)):
                 return SOLVED, size, budget
+            if slow_moves * BATCH > 1:
+                return HELD_BACK, size, budget
+            add(1.0, shift, centre)
+            add(1.0, shift, v)
+            add(-1.0, violations, r)
+            violations.fill(0.0)
             last_error, budget = error, budget - 1
         elif size == len(basis):
             return STUCK, size, budget
@@ -215,22 +226,6 @@ def _price(a: Floats, caps: Floats, r: Floats, basis: Indices, size: int, violat
     for i in range(size):
         error, violations[basis[i]] = max(error, abs(r[basis[i]])), 0.0
     return int(violations.argmax()), error
-
-
-@helper
-def _recentre(
-    Z: Floats, r: Floats, v: Floats, centre: Floats, proximal: Floats, shift: Floats, scratch: Floats
-) -> float:
-    """Move the centre of the proximal term to the plane. Returns about how far that moved a score."""
-    for j in range(len(v)):
-        shift[j] = proximal[j] * v[j] - centre[j]
-    add(1.0, shift, centre)
-    add(1.0, shift, v)
-    products(Z, shift, scratch)
-    add(-1.0, scratch, r)
-    moved = math.sqrt(dot(scratch, scratch) / len(r))
-    scratch.fill(0.0)
-    return moved
 
 
 @helper

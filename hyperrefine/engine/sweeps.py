@@ -59,7 +59,7 @@ def sweep(
                 imbalance += change
                 _add_row(columns, entries, first, end, change, w)
         budget, count, reach = budget - count, kept, 2 * math.sqrt(moved / movers)
-        b += penalty * imbalance / 2
+        b, gap = b + penalty * imbalance / 2, gap + abs(imbalance)
     return b, imbalance, gap
 
 

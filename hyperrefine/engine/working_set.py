@@ -21,6 +21,8 @@ from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Mask
 EXACT = 1e-11
 # A Gram matrix of more rows than this takes too long to factorise, and too much memory.
 LARGEST_GRAM = 6000
+# The greatest ratio of one row's curvature to a column's ridge. It leaves float64 six digits for the number of rows.
+STIFFNESS = 1e10
 
 
 class Dual(NamedTuple):
@@ -61,9 +63,19 @@ class WorkingSet:
         """How far rounding may move a score."""
         return 4 * EPS * (float(self.whole.sizes @ np.abs(self.plane)) + 1)
 
+    @property
+    def state(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """What a solver changes. It replaces these arrays and never writes to them, so they can be put back."""
+        return self.plane, self.shortfalls, self.scaled, self.combination
+
+    @state.setter
+    def state(self, state: tuple[Floats, Floats, Floats, Floats]) -> None:
+        self.plane, self.shortfalls, self.scaled, self.combination = state
+
     def set_multipliers(self, scaled: Floats) -> None:
         # Adding only the change keeps the rounding of a large sum the same from step to step.
-        self.combination = self.combination + self.constraints.combine(self.costs * (scaled - self.scaled))
+        if (change := scaled - self.scaled).any():
+            self.combination = self.combination + self.constraints.combine(self.costs * change)
         self.scaled = scaled
 
     def set_plane(self, plane: Floats) -> None:

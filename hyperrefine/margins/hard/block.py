@@ -28,7 +28,7 @@ NEAR = 1.1
 GROWTH = 0.6
 SMALLEST_BLOCK = 64
 # A local optimum may be this far off until the violators are under this share of the support vectors.
-ROUGH = 0.2
+ROUGH = 0.1
 # Data with this many times more rows than a pool of near rows is scanned only when the pool has no violator left.
 TALL = 16
 
@@ -44,7 +44,8 @@ class BlockMethod:
         self._pool_size = min(4 * SMALLEST_BLOCK * self._rows.size, COPIED_ENTRIES // 4 // self._rows.row_entries)
         self._suspicion = ROUGH
 
-    def steps(self, solver: LocalSolver, accuracy: float = ROUGH) -> Iterator[Step]:
+    def steps(self, solver: LocalSolver, accuracy: float = ROUGH, *, has_successor: bool = False) -> Iterator[Step]:
+        """With a successor, it ends when the rows seem to overlap but no witness can be found."""
         members, patience = self.members, Patience()
         if self.current is None and self._is_tall(len(members)):  # an even sample saves the first two scans or so
             sample = np.linspace(0, self._rows.count - 1, self._pool_size, dtype=np.intp)
@@ -55,7 +56,7 @@ class BlockMethod:
             if self.current is None and (witness := self._witness(is_last_chance=outcome is Outcome.STUCK)):
                 yield Step(None, witness, len(members), settled=True)
                 return
-            if outcome is Outcome.STUCK:
+            if outcome is Outcome.STUCK or (has_successor and self._suspicion < ROUGH**4):
                 return
             bound = Bound.of(members.constraints, members.indices, members.scaled)
             supports = 0 if bound is None else len(bound.indices)

@@ -39,8 +39,7 @@ class Ladder:
         if not is_factorised(rows, rows.count) and (rows.can_be_swept or not has_kernels):
             yield Stage("coordinate descent" if has_kernels else "newton", partial(self._all_rows, has_kernels))
         elif has_kernels:
-            solver = ActiveSetSolver(clock, by_gram=prefers_gram(rows), radius=rows.radius)
-            yield Stage("active set", partial(self._search, solver))
+            yield Stage("active set", partial(self._search, self._quick_solver(rows)))
         if has_kernels or is_factorised(rows, rows.count):
             yield Stage("newton", partial(self._search, NewtonSolver(clock)))
         yield from self.careful_stages()
@@ -49,17 +48,22 @@ class Ladder:
         rows, sizes = self.rows, self.rows.measure(self.indices)[: self.rows.width]
         is_uneven = sizes.max() > DISPARITY**2 * sizes[sizes > 0].min(initial=math.inf)
         if self.current is None and is_uneven:
-            yield Stage("balanced newton", partial(self._balanced, lambda _: NewtonSolver(self.clock)))
+            yield Stage("balanced columns", partial(self._balanced, self._quick_solver, is_careful=False))
         if not rows.is_sparse and rows.width > 8 * SMALLEST_BLOCK and is_affordable(rows, rows.count):
             yield Stage("principal axes", self._on_principal_axes)
         if is_affordable(rows, len(self.indices)):
             yield Stage("exact active set", partial(self._search_exactly, is_balanced=True))
             if self.current is None:
                 exact = partial(ActiveSetSolver.exact, self.clock, plane=None)
-                yield Stage("balanced active set", partial(self._balanced, exact))
+                yield Stage("balanced exact active set", partial(self._balanced, exact, is_careful=True))
                 yield Stage("exact active set", partial(self._search_exactly, is_balanced=True))
             # Large columns that nearly repeat each other can carry the penalty between them, so this shrinks none.
             yield Stage("unbalanced active set", partial(self._search_exactly, is_balanced=False))
+
+    def _quick_solver(self, rows: Constraints) -> LocalSolver:
+        if kernels.repay() and is_factorised(rows, rows.count):
+            return ActiveSetSolver(self.clock, by_gram=prefers_gram(rows), radius=rows.radius)
+        return NewtonSolver(self.clock)
 
     def _all_rows(self, has_kernels: bool) -> Iterator[Step]:
         """Many sparse rows are cheap to sweep, and a large share of them are support vectors."""
@@ -75,20 +79,21 @@ class Ladder:
     def _search(self, solver: LocalSolver, *, is_careful: bool = False) -> Iterator[Step]:
         method = self._method(self.rows, is_careful=is_careful)
         method.current = self.current
+        has_successor = not is_careful and not self.rows.is_sparse and is_affordable(self.rows, self.rows.size)
         if self.bound is not None and (self.current is not None or self._plane is None):
             _resume(method.members, self.bound)
-        for step in method.steps(solver, EXACT if is_careful else ROUGH):
+        for step in method.steps(solver, EXACT if is_careful else ROUGH, has_successor=has_successor):
             self.current, self.bound = step.separator, step.bound or self.bound
             yield step
         self.indices, self._plane = method.members.indices, method.members.plane
 
-    def _balanced(self, make_solver: Callable[[Constraints], LocalSolver]) -> Iterator[Step]:
+    def _balanced(self, make_solver: Callable[[Constraints], LocalSolver], *, is_careful: bool) -> Iterator[Step]:
         """Whether the rows are separable does not depend on the columns' units, so this gives all the same size."""
         sizes = np.where(self.rows.sizes > 0, self.rows.sizes, 1.0)
         rows = self.rows.rescaled(sizes[: self.rows.width])
         rows.sizes = self.rows.sizes / sizes
         solver = make_solver(rows)
-        method = self._method(rows, is_careful=isinstance(solver, ActiveSetSolver))
+        method = self._method(rows, is_careful=is_careful)
         for step in method.steps(solver):
             self.indices = method.members.indices
             if step.separator is not None:
@@ -100,7 +105,7 @@ class Ladder:
             yield step if step.settled else step._replace(bound=None)
 
     def _on_principal_axes(self) -> Iterator[Step]:
-        """A rotation keeps the margin, and turns nearly dependent columns into small ones, which Newton balances."""
+        """A rotation keeps the margin, and turns nearly dependent columns into small ones, which the solvers balance."""
         plain = self.rows.select(np.arange(self.rows.count))
         points = plain.rows.take(np.arange(plain.count))
         axes = np.linalg.eigh(inner_products(points.T))[1]
@@ -112,7 +117,7 @@ class Ladder:
 
         method = self._method(rows, is_careful=False)
         method.current = self.current and self.current._replace(plane=turned(self.current.plane, axes.T))
-        for step in method.steps(NewtonSolver(self.clock)):
+        for step in method.steps(self._quick_solver(rows)):
             self.current = step.separator and step.separator._replace(plane=turned(step.separator.plane, axes))
             self.indices, self.bound = method.members.indices, step.bound or self.bound
             yield step._replace(separator=self.current)

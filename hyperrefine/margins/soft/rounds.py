@@ -91,13 +91,13 @@ def rounds(
             members.plane, members.shortfalls, members.combination = pool.plane, shortfalls, pool.combination
         iterate = measure(members, loss, constant)
         if math.isfinite(iterate.gap):
-            is_settled = iterate.gap <= 4 * EPS or (outcome is Outcome.SOLVED and not strays)
-            yield iterate._replace(active=active, settled=is_settled)
+            is_closed = iterate.gap <= (4 * EPS if patience.note("gap", iterate.gap) else EXACT)
+            yield iterate._replace(active=active, settled=is_closed or (outcome is Outcome.SOLVED and not strays))
         if outcome is Outcome.STUCK:
             return
-        patience.note("gap", iterate.gap)
         # While the multipliers climb toward a large C, the gap stays near 1.
         patience.note("total", 1 / (float(members.costs @ members.scaled) or math.inf) or math.inf)
+        patience.note("objective", iterate.objective, 1 - FEW**5)
         if 0 < most < math.inf and iterate.dual_objective > 0:  # an active set gains slowly but surely
             patience.note("dual", 1 / iterate.dual_objective, 1 - math.sqrt(EXACT))
         reach = REACH * norm(members.shortfalls - before) / math.sqrt(len(before)) + EXACT

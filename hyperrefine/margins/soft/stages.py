@@ -59,7 +59,10 @@ class Ladder:
 
     def _exactly(self, most: int, *, is_balanced: bool) -> Iterator[Iterate]:
         plane = self._members.plane if is_balanced else None
-        return self._rounds(partial(ActiveSetSolver.exact, self._settings.clock, self._rows, plane), most)
+        before, state = self.last, self._members.state
+        yield from self._rounds(partial(ActiveSetSolver.exact, self._settings.clock, self._rows, plane), most)
+        if not self.last.objective < 2 * before.objective:  # it was lost, so the next stage starts where it did
+            self.last, self._members.state = before, state
 
     def _sampled(self) -> Iterator[Iterate]:
         return self._noting(sampled_steps(self._problem, self._rows, self.last.plane, self._settings.clock))
