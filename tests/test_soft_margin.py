@@ -146,7 +146,7 @@ def test_wide_sparse_rows_are_never_made_dense(options, monkeypatch):
     assert result.status == "optimal"
     assert all(rows * columns < 1500 * 6000 / 10 for rows, columns in made_dense)
     assert hyperrefine.verify(X, y, result, exact=True)
-    assert hyperrefine.refine(X, y, init=result, **options).iterations < result.iterations
+    assert hyperrefine.refine(X, y, init=result, **options).iterations <= min(result.iterations, 2)
 
 
 def test_a_contradiction_in_wide_sparse_rows_is_found():

@@ -23,17 +23,15 @@ from hyperrefine.rows import COPIED_ENTRIES, blocks
 
 # The limit is this many times the length of a row. Each move of the centre then gains about twice as many digits.
 HEADROOM = 30.0
-# A call returns after about this many multiplications, a fraction of a second, so that it can be watched and stopped.
-BUDGET = 2**30
 # Plain NumPy takes about this many seconds for each row of the basis in one exchange.
 SECONDS_PER_ROW = 1e-5
 
 _NOTHING = np.empty((0, 0))
 
 
-def prefers_gram(rows: Constraints) -> bool:
-    """With only a few columns, the rows themselves are as quick, and keep more digits."""
-    return rows.size > HEADROOM
+def prefers_gram(rows: Constraints, members: int = 0) -> bool:
+    """With few columns beside the number of members, the rows themselves are as quick, and keep more digits."""
+    return rows.size > max(HEADROOM, members / 8)
 
 
 def is_affordable(rows: Constraints, count: int) -> bool:
@@ -75,10 +73,11 @@ class ActiveSetSolver:
         first_centre, moved = centre.copy(), np.zeros(len(a))
         entries = len(self._basis) * (len(a) if self._by_gram else Z.shape[1]) + Z.size  # read in one exchange
         largest_sum = self._largest_sum if members.dual == Dual() else math.inf
-        for part in blocks(len(wanted) + 1, 4 * entries, BUDGET):
+        for part in blocks(len(wanted) + 1, 4 * entries, kernels.BUDGET):
             self._clock.check()
             is_compiled = kernels.repay(SECONDS_PER_ROW * len(wanted[part]) * (self._size + len(wanted[part])) / 4)
-            budget = max(BUDGET // (entries + 2**12), 1) if is_compiled else 16 + 2**11 // (self._size + 16)
+            budget = max(kernels.BUDGET // (entries + 2**12), 1) if is_compiled else 16 + 2**11 // (self._size + 16)
+            budget = min(budget, 4 * len(a) + 16)  # rounding can make the basis cycle, which the caller will notice
             budget *= part.stop > len(wanted)  # no exchange is made until all the wanted rows are in
             factor = (self._Q, self._R, self._basis, self._size, wanted[part])
             status, self._size, left = (kernels.compiled(pivoting.pivot) if is_compiled else pivoting.pivot)(

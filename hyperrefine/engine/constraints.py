@@ -35,6 +35,8 @@ T = TypeVar("T")
 # A column is far from zero when its values exceed their range by this factor, and it is heavy when its size exceeds
 # the median column's by it. Less than that costs a Gram matrix at most four digits.
 DISPARITY = 100.0
+# Sparse rows are factorised up to this size. Beyond it, conjugate gradients on their few entries are quicker.
+LARGEST_SPARSE_FACTOR = 600
 
 
 @dataclass(eq=False)
@@ -60,9 +62,10 @@ class Constraints:
 
     @property
     def seconds_without_kernels(self) -> float:
-        """About how much longer a solve takes without them: a fixed part, and a part for each entry."""
-        entries = 8 * self.rows.matrix.nnz if isinstance(self.rows, SparseRows) else self.count * self.width // 8
-        return 2e-3 + 3e-8 * entries
+        """About how much longer a solve takes without them. Large sparse rows need them to finish in good time."""
+        if isinstance(self.rows, SparseRows):
+            return 2e-3 + 1e-7 * self.rows.matrix.nnz + (min(self.count, self.width) > LARGEST_SPARSE_FACTOR)
+        return 2e-3 + 4e-9 * self.count * self.width
 
     def scores(self, plane: Floats) -> Floats:
         """Z·v, for one plane or a column for each of several. This is one scan."""
@@ -114,6 +117,16 @@ class Constraints:
         gram *= self.y
         gram *= self.y[first:, None]
         return gram
+
+    def narrowed(self) -> "Constraints":
+        """Without the columns that none of these rows stores. This is for rows that `select` has copied."""
+        if not self.is_sparse:
+            return self
+        matrix, is_used = self.matrix, np.zeros(self.width, dtype=bool)
+        is_used[matrix.indices] = True
+        places = is_used.cumsum(dtype=matrix.indices.dtype) - 1
+        parts, shape = (matrix.data, places[matrix.indices], matrix.indptr), (self.count, int(places[-1]) + 2)
+        return Constraints(SparseRows(type(matrix)(parts, shape=shape)), self.y, self.intercepts)
 
     def as_csr(self) -> tuple[Any, Any, Floats]:
         """The unsigned rows' pointers, columns and entries, as the kernels take them. Dense rows have no columns."""

@@ -96,6 +96,9 @@ class NewtonSolver:
             excess = np.maximum(rows.sizes / rows.radius, 1)  # that of a heavy column is mended in the conclusion
             shortage = ((members.combination - members.plane) / excess)[: rows.width]
             violation = max(violation, float(shortage @ shortage / members.multipliers.sum()))
+        elif accuracy <= EXACT:  # the intercept's proximal term leaves the two classes' multipliers out of balance
+            imbalance = float(np.abs(members.combination[rows.width :]).sum())
+            violation = max(violation, SMALL_SHARE * imbalance / (float(members.multipliers.sum()) or 1.0))
         if not self._changes and not violation < self._last_violation / 2:
             self._inexact = max(self._inexact * SMALL_SHARE, EXACT)  # an inexact step is the usual cause of a stall
         self._last_violation = violation
@@ -178,7 +181,11 @@ class NewtonSolver:
             ridges = ridges.copy()
             ridges[: rows.width] += float(weights.mean()) * rows.radius * rows.radius * rows.size / len(free) / 2
         members.set_multipliers(base)
-        system = ridge.System(free, weights, targets, members.combination - restoring, ridges, self._inexact)
+        # The error of an inexact step reaches the multipliers magnified by about the root of a row's curvature.
+        accuracy = self._inexact / max(
+            math.sqrt(slope * float(members.costs.mean()) / FIRST_STIFFNESS) * rows.radius, 1
+        )
+        system = ridge.System(free, weights, targets, members.combination - restoring, ridges, accuracy, is_sampled)
         return ridge.solve(members, system, self._clock), is_sampled
 
 

@@ -10,14 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hyperrefine.engine.clock import Clock
-from hyperrefine.engine.constraints import Constraints
+from hyperrefine.engine.constraints import LARGEST_SPARSE_FACTOR, Constraints
 from hyperrefine.engine.working_set import LARGEST_GRAM, WorkingSet
 from hyperrefine.numerics.arithmetic import Floats, Indices
 from hyperrefine.numerics.linear import conjugate_gradients, inner_products, solve_definite
 from hyperrefine.rows import COPIED_ENTRIES, blocks
 
-# Sparse rows are factorised up to this size. Beyond it, conjugate gradients on their few entries are quicker.
-LARGEST_SPARSE_FACTOR = 600
+FLOAT32_EPS = 2.0**-23
 
 
 class System(NamedTuple):
@@ -27,6 +26,7 @@ class System(NamedTuple):
     gradient: Floats
     ridge: Floats  # exactly 1 in the light columns, whose Gram matrix the working set keeps
     accuracy: float  # the share of the residual that conjugate gradients may leave
+    is_rough: bool = False
 
 
 def is_factorised(constraints: Constraints, count: int) -> bool:
@@ -47,7 +47,7 @@ def solve(members: WorkingSet, system: System, clock: Clock) -> Floats:
 
 def _by_rows(members: WorkingSet, system: System) -> Floats:
     """By the Woodbury identity, u = (gradient + Zᵀ·change) / ridge for one change of multiplier in each row."""
-    free, weights, targets, gradient, ridge, _ = system
+    free, weights, targets, gradient, ridge, *_ = system
     rows, light = members.constraints.select(free), ridge[: members.whole.width] == 1
     matrix = members.gram(light, free)
     if len(others := np.flatnonzero(np.append(~light, [True] * rows.intercepts))):
@@ -59,12 +59,14 @@ def _by_rows(members: WorkingSet, system: System) -> Floats:
 
 
 def _by_columns(constraints: Constraints, system: System) -> Floats:
-    free, weights, targets, gradient, ridge, _ = system
+    free, weights, targets, gradient, ridge, *_ = system
     matrix, roots = np.diag(ridge), np.sqrt(weights)
     for part in blocks(len(free), constraints.size, COPIED_ENTRIES // 4):
         rows = constraints.select(free[part]).dense()
         rows *= roots[part, None]
-        matrix += inner_products(rows.T)
+        # A well-conditioned step from a sample is rough anyway, so float32 does as well in half the time.
+        is_rough = system.is_rough and float(np.vdot(rows, rows)) * FLOAT32_EPS < ridge[: constraints.width].min()
+        matrix += inner_products((rows.astype(np.float32) if is_rough else rows).T)
         gradient = gradient + (roots[part] * targets[part]) @ rows
     units = matrix.diagonal() ** -0.5
     matrix *= units
@@ -73,7 +75,7 @@ def _by_columns(constraints: Constraints, system: System) -> Floats:
 
 
 def _by_gradients(members: WorkingSet, system: System, clock: Clock) -> Floats:
-    free, weights, targets, gradient, ridge, accuracy = system
+    free, weights, targets, gradient, ridge, accuracy, _ = system
     rows = members.constraints if len(free) == len(members) else members.constraints.select(free)
 
     def product(u: Floats) -> Floats:

@@ -37,9 +37,13 @@ class Settings(NamedTuple):
     about: Mapping[str, Any]  # the "solver" field of the result
     notes: tuple[str, ...] = ()
 
+    @property
+    def early_tol(self) -> float:
+        """A gap of 1e-9 still allows an angle of 4e-5, so at the default a solve runs on to the exact support vectors."""
+        return self.tol if self.tol > DEFAULT_TOL else 0.0
+
     def is_near_enough(self, gap: float | None) -> bool:
-        # A gap of 1e-9 still allows an angle of 4e-5, so at the default the solve runs on to the exact support vectors.
-        return self.tol > DEFAULT_TOL and gap is not None and gap <= self.tol
+        return gap is not None and gap < self.early_tol
 
 
 def describe(problem: Problem, settings: Settings) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The kernel of coordinate descent. It is only ever run compiled."""
+"""The kernels of coordinate descent. They are only ever run compiled."""
 
 import math
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyperrefine.numerics.arithmetic import Floats, Indices
-from hyperrefine.numerics.kernels import add, dot, helper
+from hyperrefine.numerics.kernels import add, dot, helper, prefetch
 
 Unsigned = NDArray[np.unsignedinteger]  # Numba indexes by these without testing for a negative index
 
@@ -45,6 +45,7 @@ def sweep(
         kept, gap, moved, movers = 0, 0.0, 0.0, 1
         for position in range(count):
             i = live[position]
+            _fetch_ahead(pointers, columns, entries, y, scaled, live, position, count)
             old, first, end = scaled[i], pointers[i], pointers[i + 1]
             excess = 1 - y[i] * (_row_dot(columns, entries, first, end, w) + b + penalty * imbalance) - curvature * old
             if (old == 0 and excess < -reach) or (old == cap and excess > reach):
@@ -63,12 +64,118 @@ def sweep(
     return b, imbalance, gap
 
 
+def conjugate_gradients(
+    pointers: Unsigned,
+    columns: Unsigned | None,
+    entries: Floats,
+    width: int,
+    y: Floats,
+    squares: Floats,
+    diagonal: Floats,
+    penalty: float,
+    a: Floats,
+    caps: Floats,
+    residual: Floats,
+    accuracy: float,
+    budget: int,
+) -> None:
+    """Maximise the dual in the multipliers a of these rows, until that share of the residual is left.
+
+    A multiplier that a step would take past a bound stays at that bound from then on. The search keeps its direction for
+    the others, as in Polak and Ribière's method. A restart there would lose the slow progress along the valleys.
+    """
+    count, scratch = len(a), np.zeros(width)
+    scales, direction, image = np.zeros(count), np.zeros(count), np.zeros(count)
+    overshoot, correction, square = np.zeros(count), np.zeros(count), 0.0
+    for i in range(count):
+        scales[i] = 1 / (squares[i] + diagonal[i] + 1e-300)
+        direction[i] = scales[i] * residual[i]
+        square += direction[i] * residual[i]
+    goal = accuracy * accuracy * square
+    for _ in range(budget):
+        _multiply(pointers, columns, entries, y, diagonal, penalty, direction, scratch, image)
+        slope, bend = dot(residual, direction), dot(direction, image)
+        if not (square > goal and slope > 0 and bend > 0):
+            break
+        length, shortest, blocker = slope / bend, slope / bend, -1
+        for i in range(count):
+            overshoot[i] = min(max(a[i] + length * direction[i], 0.0), caps[i]) - (a[i] + length * direction[i])
+            if overshoot[i] and (length + overshoot[i] / direction[i] < shortest or blocker < 0):
+                shortest, blocker = max(length + overshoot[i] / direction[i], 0.0), i
+        correction.fill(0.0)
+        if blocker >= 0:
+            _multiply(pointers, columns, entries, y, diagonal, penalty, overshoot, scratch, correction)
+            gain = (
+                length * (slope / 2 - dot(overshoot, image)) + dot(overshoot, residual) - dot(overshoot, correction) / 2
+            )
+            if not gain > 0:  # the projected step would lose, so this one ends at the first bound
+                length, scales[blocker] = shortest, 0.0
+                overshoot.fill(0.0)
+                correction.fill(0.0)
+        last_square, square, novelty = square, 0.0, 0.0
+        for i in range(count):
+            a[i] = min(max(a[i] + length * direction[i], 0.0), caps[i])
+            change = length * image[i] + correction[i]
+            residual[i], scales[i] = residual[i] - change, 0.0 if overshoot[i] else scales[i]
+            square, novelty = square + scales[i] * residual[i] ** 2, novelty - scales[i] * residual[i] * change
+        for i in range(count):
+            direction[i] = (
+                scales[i] * residual[i] + max(novelty / last_square, 0.0) * direction[i] if scales[i] else 0.0
+            )
+
+
 def row_squares(pointers: Unsigned, entries: Floats) -> Floats:
     squares = np.empty(len(pointers) - 1)
     for i in range(len(squares)):
         row = entries[pointers[i] : pointers[i + 1]]
         squares[i] = dot(row, row)
     return squares
+
+
+@helper
+def _fetch_ahead(
+    pointers: Unsigned,
+    columns: Unsigned | None,
+    entries: Floats,
+    y: Floats,
+    scaled: Floats,
+    live: Indices,
+    position: int,
+    count: int,
+) -> None:
+    """The processor cannot foresee a random order, so it is told of the rows a few places ahead."""
+    later, sooner = live[min(position + 8, count - 1)], live[min(position + 3, count - 1)]
+    prefetch(pointers, later)
+    prefetch(y, later)
+    prefetch(scaled, later)
+    first = np.int64(pointers[sooner])
+    for entry in range(first, min(np.int64(pointers[sooner + 1]), first + 64), 16):  # 16 columns fill a cache line
+        prefetch(entries, entry)
+        prefetch(entries, entry + 8)
+        if columns is not None:
+            prefetch(columns, entry)
+
+
+@helper
+def _multiply(
+    pointers: Unsigned,
+    columns: Unsigned | None,
+    entries: Floats,
+    y: Floats,
+    diagonal: Floats,
+    penalty: float,
+    x: Floats,
+    scratch: Floats,
+    out: Floats,
+) -> None:
+    """The dual's Hessian times x."""
+    scratch.fill(0.0)
+    for i in range(len(x)):
+        if x[i]:
+            _add_row(columns, entries, pointers[i], pointers[i + 1], x[i] * y[i], scratch)
+    level = penalty * dot(x, y)
+    for i in range(len(x)):
+        out[i] = y[i] * (_row_dot(columns, entries, pointers[i], pointers[i + 1], scratch) + level) + diagonal[i] * x[i]
 
 
 @helper

@@ -82,9 +82,9 @@ class WorkingSet:
         self.plane, self.shortfalls = plane, 1 - self.constraints.scores(plane)
 
     def violations(self) -> Floats:
-        """How far each row's shortfall is from what its multiplier calls for."""
+        """How far each shortfall is from what its multiplier calls for. It is negative for a row with room to spare."""
         excess = self.shortfalls - self.dual.curvature * self.scaled if self.dual.curvature else self.shortfalls
-        return np.maximum(excess * (self.scaled < self.dual.cap), -excess * (self.scaled > 0))
+        return np.where(self.scaled > 0, np.where(self.scaled < self.dual.cap, np.abs(excess), -excess), excess)
 
     def exchange(self, kept: Indices, newcomers: Indices, rows: Constraints) -> None:
         """Keep the members at these positions, and add rows of cost 1. `rows` holds both, in that order."""

@@ -20,6 +20,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # The kernels load once the tally reaches this many seconds.
 WORTH_LOADING = 0.3
+# A kernel returns after about this many multiplications, a fraction of a second, so that a solve can be stopped.
+BUDGET = 2**30
 # Sums may be reordered and fused, which vector instructions need. NaN and infinity keep their meaning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 # A helper allocates no array, so it need not count references to its slices. That is half the time of a small solve.
@@ -101,6 +103,8 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
 def _compile(kernel: Callable[..., Any]) -> Any:
     from numba.extending import overload
 
+    if not _compiled:
+        _unregistered.append((prefetch, _prefetch_instruction()))
     while _unregistered:
         function, body = _unregistered.pop()
         overload(function, jit_options=_HELPER_OPTIONS, strict=False)(_always(body))
@@ -146,6 +150,32 @@ def _always(body: Callable[..., Any]) -> Callable[..., Any]:
 
 def _calling(dispatcher: Any) -> Callable[..., Any]:
     return lambda *arguments: dispatcher(*arguments)
+
+
+def prefetch(array: NDArray[Any], index: int) -> None:
+    """Ask the processor to fetch an entry that will soon be read. An index past the end does no harm."""
+
+
+def _prefetch_instruction() -> Callable[..., Any]:
+    from llvmlite import ir
+    from numba import types
+    from numba.core.cgutils import get_or_insert_function
+    from numba.extending import intrinsic
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        entries = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address, word = (
+            builder.bitcast(builder.gep(entries, [arguments[1]]), ir.IntType(8).as_pointer()),
+            ir.IntType(32),
+        )
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        for_reading, keep_near, is_data = word(0), word(3), word(1)
+        builder.call(
+            get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, for_reading, keep_near, is_data]
+        )
+
+    instruction = intrinsic(lambda context, array, index: (types.void(array, index), generate))
+    return lambda array, index: instruction(array, index)
 
 
 def _dot_loop(x: Floats, z: Floats) -> float:

@@ -42,7 +42,7 @@ class BlockMethod:
         self._rows = members.whole
         self._pool: tuple[Indices, Constraints] | None = None  # near rows in memory, which include the members
         self._pool_size = min(4 * SMALLEST_BLOCK * self._rows.size, COPIED_ENTRIES // 4 // self._rows.row_entries)
-        self._suspicion = ROUGH
+        self._ratio, self._total = 1.0, 0.0  # at the last search for a witness
 
     def steps(self, solver: LocalSolver, accuracy: float = ROUGH, *, has_successor: bool = False) -> Iterator[Step]:
         """With a successor, it ends when the rows seem to overlap but no witness can be found."""
@@ -56,7 +56,7 @@ class BlockMethod:
             if self.current is None and (witness := self._witness(is_last_chance=outcome is Outcome.STUCK)):
                 yield Step(None, witness, len(members), settled=True)
                 return
-            if outcome is Outcome.STUCK or (has_successor and self._suspicion < ROUGH**4):
+            if outcome is Outcome.STUCK or (has_successor and self._ratio < ROUGH**3):
                 return
             bound = Bound.of(members.constraints, members.indices, members.scaled)
             supports = 0 if bound is None else len(bound.indices)
@@ -82,12 +82,13 @@ class BlockMethod:
             self._admit(found.newcomers[lowest(found.scores, count)], supports if has_fallen else len(members))
 
     def _witness(self, *, is_last_chance: bool) -> Bound | None:
-        """If the rows overlap, ‖w‖² / Σa falls to 0. Otherwise it ends at 1. A witness is sought each time it drops."""
+        """If the rows overlap, ‖w‖² / Σa falls to 0, and otherwise it ends at 1. While it is low, a witness is sought."""
         w, total = self.members.plane[: self._rows.width], float(self.members.scaled.sum())
         ratio = float(w @ w) / total if total > 0 else 1.0
-        if not (ratio < self._suspicion or is_last_chance):
+        is_new = ratio < ROUGH * self._ratio or ROUGH * total > self._total
+        if not ((ratio < ROUGH and is_new) or is_last_chance):
             return None
-        self._suspicion = ratio * ROUGH
+        self._ratio, self._total = ratio, total
         return self._find_witness(self.members.indices, self.members.scaled)
 
     def _question(self, members: Indices, count: int) -> Question:

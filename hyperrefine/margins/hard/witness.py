@@ -43,47 +43,46 @@ def find_witness(
 def _polished(problem: Problem, clock: Clock, indices: Indices, weights: Floats, is_careful: bool) -> Bound | None:
     if not (np.isfinite(weights).all() and give_a_bound(problem, indices, weights)):
         return None
-    points, y, intercept = (
-        used_columns(problem.rows.take(indices))[1],
-        problem.y[indices].astype(float),
-        problem.formulation.intercept,
-    )
-    most_leaving = len(weights)
+    points, y = used_columns(problem.rows.take(indices))[1], problem.y[indices].astype(np.float64)
+    intercept, raw = problem.formulation.intercept, SparseRows(points) if problem.rows.is_sparse else DenseRows(points)
+    weights = normalise(weights, y, intercept)
+    # Each column counts as the certificate counts it, by Σλ·|x|.
+    sizes = weights @ abs(points)
+    sizes[sizes == 0] = 1.0
+    rows = Constraints(raw, y, int(intercept), offsets(raw) if intercept else None, sizes).select(np.arange(len(y)))
+    kept, leaving = np.arange(len(y)), 0 if is_careful else len(y)
     for _ in range(MOST_ROUNDS):
-        weights = normalise(weights, y, intercept)
-        difference = hull_difference(points, y, weights, intercept)
-        if (np.abs(difference.value) <= EPS * difference.magnitude).all():
-            break
-        rows = SparseRows(points) if problem.rows.is_sparse else DenseRows(points)
-        sizes = np.where(difference.magnitude > 0, difference.magnitude, 1.0)
-        constraints = Constraints(rows, y, int(intercept), offsets(rows) if intercept else None, sizes)
-        residual = np.append(difference.value / sizes * weights.sum() / 2, np.zeros(int(intercept)))
+        clock.check()
+        weights = normalise(weights, rows.y, intercept)
+        if leaving:  # while rows still leave, a plain sum will do
+            residual = rows.combine(weights)
+        else:
+            difference = hull_difference(points[kept], rows.y, weights, intercept)
+            if (np.abs(difference.value) <= EPS * difference.magnitude).all():
+                break
+            residual = np.append(difference.value / sizes * weights.sum() / 2, np.zeros(rows.intercepts))
         try:
-            factors = 1 - _least_change(constraints.select(np.arange(len(y))), weights, residual, clock, is_careful)
+            factors = 1 - _least_change(rows, weights, residual, clock, is_careful)
         except np.linalg.LinAlgError:
             return None
-        kept = factors > VANISHED
-        leaving = int(np.count_nonzero(~kept))
-        if leaving > most_leaving and not is_careful:  # the attempt is lost once more rows leave than in the last round
+        stays, last_leaving = factors > VANISHED, leaving
+        leaving = 0 if is_careful else int(np.count_nonzero(~stays))
+        if leaving > 2 * last_leaving + MOST_ROUNDS:  # the rows are leaving faster and faster, so none will be left
             return None
-        if not give_a_bound(problem, indices, factors * kept):
+        if not give_a_bound(problem, indices[kept], factors * stays):
             break
-        most_leaving = max(leaving, MOST_ROUNDS)
-        points, indices, y, weights = points[kept], indices[kept], y[kept], (weights * factors)[kept]
-    bound = upper_bound(problem, indices, weights)
-    return Bound(indices, weights, 0.0) if bound.hulls_meet else None
+        rows = rows if stays.all() else rows.select(np.flatnonzero(stays))
+        kept, weights = kept[stays], (weights * factors)[stays]
+    return Bound(indices[kept], weights, 0.0) if upper_bound(problem, indices[kept], weights).hulls_meet else None
 
 
 def _least_change(rows: Constraints, weights: Floats, residual: Floats, clock: Clock, is_careful: bool) -> Floats:
     """The δ of least Σλ·δ² with Zᵀ(λ·δ) = residual."""
-    clock.check()
     if is_careful:
         roots = np.sqrt(weights)
         return np.linalg.lstsq((rows.dense() * roots[:, None]).T, residual, rcond=EPS)[0] / roots
-    sizes = rows.rows.deviations(weights, np.zeros(rows.width))
-    sizes = np.where(sizes > 0, sizes, 1.0)
-    rows = rows.rescaled(sizes).select(np.arange(rows.count))
-    rows.sizes, residual = np.ones(rows.size), residual / np.append(sizes, np.ones(rows.intercepts))
-    members = WorkingSet(rows, Dual(), weights)
-    system = ridge.System(members.indices, weights / RIDGE, 0 * weights, residual, np.ones(rows.size), VANISHED**2)
+    squares = np.append(weights @ (rows.matrix * rows.matrix), [weights.sum()] * rows.intercepts)
+    squares[squares == 0] = 1.0
+    rows.sizes, members = np.sqrt(squares), WorkingSet(rows, Dual(), weights)
+    system = ridge.System(members.indices, weights / RIDGE, 0 * weights, residual, squares, VANISHED**2)
     return rows.scores(ridge.solve(members, system, clock)) / RIDGE

@@ -155,5 +155,8 @@ def _stretch(problem: Problem, w: Floats, b: float, free: Indices) -> float:
     needed = 0.0
     for part in row_blocks(problem.rows, len(free)):
         scores = accurate_dot(problem.rows.take(free[part]), w, b)
-        needed = max(needed, float((1 - problem.y[free[part]] * scores.value + 3 * EPS * scores.magnitude).max()))
+        needed = max(
+            needed,
+            float((1 - problem.y[free[part]] * scores.value + 3 * EPS * scores.magnitude + 2 * scores.error).max()),
+        )
     return 1 / (1 - min(needed, 0.5))

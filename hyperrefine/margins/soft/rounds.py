@@ -109,11 +109,7 @@ def _near(members: WorkingSet, reach: float, held: int, most: float) -> Indices 
     entries, is_forced = members.whole.row_entries, held > most
     if not is_forced and (reach == math.inf or held * entries < BLOCK_ENTRIES):
         return None
-    scaled, shortfalls = members.scaled, members.shortfalls
-    # How far each row is on the side that its multiplier belongs to. For a free row it is never positive.
-    clearance = np.where(
-        scaled > 0, np.where(scaled < members.dual.cap, -np.abs(shortfalls) - 1, shortfalls), -shortfalls
-    )
+    clearance = -members.violations() - ((members.scaled > 0) & (members.scaled < members.dual.cap))  # free rows first
     near = np.flatnonzero(clearance < reach)
     if len(near) > most:
         near = np.sort(near[lowest(clearance[near], int(most))])

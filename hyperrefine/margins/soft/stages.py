@@ -20,10 +20,12 @@ from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Result
 from hyperrefine.numerics import kernels
 from hyperrefine.numerics.arithmetic import lowest
-from hyperrefine.rows import BLOCK_ENTRIES, Scattered
+from hyperrefine.rows import COPIED_ENTRIES, Scattered
 
 # The active-set solver's pool has at most this many rows, or three for each column.
 ACTIVE_POOL = 1000
+# Below this gap the active set has few exchanges left to make, and coordinate descent would only crawl.
+HANDOVER = 1e-4
 
 
 class Ladder:
@@ -36,18 +38,11 @@ class Ladder:
         rows, clock, has_kernels = self._rows, self._settings.clock, kernels.repay(self._rows.seconds_without_kernels)
         if self._loss is HINGE and sample_size(rows):
             yield Stage("sample", self._sampled)
-        elif has_kernels and (rows.is_sparse or rows.count * rows.width <= 4 * BLOCK_ENTRIES):
-            yield Stage(
-                "coordinate descent", partial(self._rounds, lambda: CoordinateDescent(clock, self._settings.tol), 0)
-            )
-            if not rows.is_sparse and self._loss is HINGE:
-                solver = partial(
-                    ActiveSetSolver,
-                    clock,
-                    by_gram=prefers_gram(rows) and rows.count < 4 * rows.size,
-                    radius=rows.radius,
-                )
-                yield Stage("active set", partial(self._rounds, solver, ACTIVE_POOL))
+        elif has_kernels and (rows.is_sparse or rows.is_plain or rows.count * rows.width <= 2 * COPIED_ENTRIES):
+            yield Stage("coordinate descent", self._descend)
+            if self._loss is HINGE and not rows.is_sparse and self._suits_active_set():
+                solver = ActiveSetSolver(clock, by_gram=prefers_gram(rows, ACTIVE_POOL), radius=rows.radius)
+                yield Stage("active set", partial(self._rounds, lambda: solver, max(ACTIVE_POOL, 2 * rows.size)))
         gap, most = math.inf, max(ACTIVE_POOL, 3 * rows.size)
         while self.last.gap < gap / 2 or gap == math.inf:  # the ladder is climbed again for as long as that gains
             gap = min(self.last.gap, 1 / FEW) if math.isfinite(self.last.gap) else 1 / FEW
@@ -56,6 +51,19 @@ class Ladder:
             if is_affordable(rows, min(most, rows.count)):
                 yield Stage("exact active set", partial(self._exactly, most, is_balanced=True))
                 yield Stage("unbalanced active set", partial(self._exactly, most, is_balanced=False))
+
+    def _descend(self) -> Iterator[Iterate]:
+        """Dense rows with a hinge go on to the active set as soon as that has little left to do."""
+        rows = self._rows
+        for iterate in self._rounds(partial(CoordinateDescent, self._settings.clock, self._settings.early_tol), 0):
+            yield iterate
+            if self._loss is HINGE and not rows.is_sparse and (iterate.gap < HANDOVER or rows.count <= ACTIVE_POOL):
+                return
+
+    def _suits_active_set(self) -> bool:
+        """Whether the exchanges that are left are few or cheap. Each free row beyond the rank needs at least one."""
+        free, size = np.count_nonzero((self._members.scaled > 0) & (self._members.scaled < 1)), self._rows.size
+        return bool(free <= size or (free <= ACTIVE_POOL and not prefers_gram(self._rows, ACTIVE_POOL)))
 
     def _exactly(self, most: int, *, is_balanced: bool) -> Iterator[Iterate]:
         plane = self._members.plane if is_balanced else None
