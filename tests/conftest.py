@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from hyperrefine.cli import main
 from hyperrefine.numerics import kernels
@@ -25,7 +25,13 @@ EIGHT_W, EIGHT_B, EIGHT_MARGIN = [8 / 15, -2 / 15], -1.0, 15 / 68**0.5
 # From the paper's Table 1, row test 4-6.
 DIGITS_MARGIN = 95.783076269
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 settings.load_profile("seeded")
 
 

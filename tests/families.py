@@ -1,6 +1,16 @@
-"""Small, seeded versions of the ordinary data that is hard on a solver. Each family returns X and labels ±1."""
+"""Small, seeded versions of the ordinary data that is hard on a solver. Each family returns X and labels ±1.
+
+Run many with: python -m tests.families 20000
+"""
+
+import math
+import sys
 
 import numpy as np
+from scipy import sparse
+
+import hyperrefine
+from tests import generated, generated_soft
 
 
 def _labels(rng, scores, noise, share=0.5):
@@ -70,3 +80,25 @@ def low_rank(rng):
 
 
 FAMILIES = [dead_columns, timestamps, rare_class, no_signal, sparse_with_dense_columns, low_rank]
+
+
+def check(seed, family=None):
+    """Solve one problem, with C from 1e-4 to 1e6 or with none, and judge the answer. It must be finished."""
+    rng = np.random.default_rng([seed, 7])
+    family = family or FAMILIES[seed % len(FAMILIES)]
+    X, y = family(rng)
+    features = sparse.csr_array(X) if family is sparse_with_dense_columns and rng.random() < 0.7 else X
+    keywords = {"C": 10 ** rng.uniform(-4, 6), "loss": rng.choice(["hinge", "hinge", "squared_hinge"])}
+    if rng.random() < 0.3:
+        result = hyperrefine.refine(features, y, time_limit=60)
+        generated.judge(generated.Case(family.__name__, X, y), result)
+        # Only rows that are separable through their dead columns alone may be left with a gap.
+        assert result.status != "approximate" or (family is dead_columns and "too small" in result.notes[0])
+    else:
+        result = hyperrefine.refine(features, y, time_limit=60, **keywords)
+        generated_soft.judge(X.astype(float), y, keywords, result, resolvable=math.inf)
+    yield result
+
+
+if __name__ == "__main__":
+    sys.exit(generated.tally(check, *map(int, sys.argv[1:])))

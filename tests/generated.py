@@ -12,6 +12,7 @@ from fractions import Fraction
 import numpy as np
 
 import hyperrefine
+from hyperrefine.numerics import kernels
 
 EPS = 2.0**-52
 # Where the margin is above this share of the data's width, the solver must finish.
@@ -193,6 +194,14 @@ def exact_hull_gap(X, y, support):
     return (weights * sides @ fractions(points)).astype(float), weights.astype(float) @ np.abs(points)
 
 
+def rounding_allowance(X, y, result, bound):
+    """The gap that float64 can account for, by the rule of docs/method.md. The result's own `floor` is not trusted."""
+    scores, sizes = y * (X @ result.w + result.b), np.abs(X) @ np.abs(result.w) + abs(result.b)
+    lost = (scores.min() - (scores - 8 * EPS * sizes).min()) / scores.min()
+    drift = 4 * EPS * math.hypot(*exact_hull_gap(X, y, result.support)[1]) / (2 * bound)
+    return min(1.5 * (lost + min(drift, 1) ** 2 / 2) + 8 * EPS, 1e-4)
+
+
 def judge(case, result):
     """Assert that the result's claim is true, and that it finished wherever it should have."""
     X, y = case.X.astype(float), case.y
@@ -209,13 +218,14 @@ def judge(case, result):
     assert margin > 0, "the hyperplane does not separate"
     assert math.isclose(result.margin, margin, rel_tol=1e-10), "false margin"
     if result.status == "optimal":
-        assert result.floor <= 1e-4
-        assert 1 - margin / bound <= max(1e-9, 1.5 * result.floor), "the gap is open"
+        floor = rounding_allowance(X, y, result, bound)
+        assert result.floor <= max(floor, 1e-9), "an inflated floor"
+        assert 1 - margin / bound <= max(1e-9, floor), "the gap is open"
         rounding = 20 * math.sqrt(X.shape[1]) * EPS * size
         if case.margin:
             assert abs(margin - case.margin) <= 1e-9 * case.margin + rounding, "not the planted margin"
         if case.at_least:
-            assert margin >= case.at_least * (1 - max(1e-9, result.floor)), "below a known margin"
+            assert margin >= case.at_least * (1 - max(1e-9, floor)), "below a known margin"
     else:
         assert (case.margin or case.at_least or margin) <= RESOLVABLE * np.ptp(X, axis=0).max(), "unfinished"
 
@@ -229,23 +239,32 @@ def solves(case, seed):
     yield {"init": (rng.standard_normal(case.X.shape[1]), rng.normal()), "method": rng.choice(["block", "paper"])}
 
 
-def main(count, first=0):
+def tally(check, count, first=0):
+    """Call `check(seed)` for many seeds, each with and without the kernels in turn. It yields the judged results."""
     outcomes, failures = Counter(), 0
     for seed in range(first, first + count):
-        case = generate(seed)
-        for way, keywords in enumerate(solves(case, seed)):
-            result = None
-            try:
-                result = hyperrefine.refine(case.X, case.y, time_limit=60, **keywords)
-                judge(case, result)
-                assert not hyperrefine.verify(case.X, case.y, result).faults
-                outcomes[str(result.status)] += 1
-            except Exception as error:
-                failures += 1
-                print(f"seed {seed}, {case.kind} {case.X.shape}, way {way}: {error!r}, {result}", flush=True)
-    print(f"{count:,} problems, each solved four ways: {dict(outcomes)}, {failures} failures")
+        kernels.WORTH_LOADING = math.inf if seed // 100 % 2 else 0.0
+        try:
+            outcomes.update(f"{result.status} by {result.solver.get('stage')}" for result in check(seed))
+        except Exception as error:
+            failures += 1
+            print(f"seed {seed}: {error!r}", flush=True)
+    print(
+        f"{count:,} problems, {failures} failures:",
+        *(f"{n:>7,} {what}" for what, n in outcomes.most_common()),
+        sep="\n",
+    )
     return failures > 0
 
 
+def check(seed):
+    case = generate(seed)
+    for keywords in solves(case, seed):
+        result = hyperrefine.refine(case.X, case.y, time_limit=60, **keywords)
+        judge(case, result)
+        assert not hyperrefine.verify(case.X, case.y, result).faults
+        yield result
+
+
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    sys.exit(tally(check, *map(int, sys.argv[1:])))

@@ -3,8 +3,8 @@
 Run many with: python -m tests.generated_soft 5000
 """
 
+import math
 import sys
-from collections import Counter
 from fractions import Fraction
 
 import numpy as np
@@ -12,7 +12,7 @@ from scipy import sparse
 
 import hyperrefine
 from tests import generated
-from tests.generated import fractions
+from tests.generated import EPS, fractions
 
 # Up to this product of C and the largest squared entry, the solver must finish.
 RESOLVABLE = 1e12
@@ -33,6 +33,8 @@ def generate(seed):
         keywords["sample_weight"] = rng.choice([rng.integers(1, 4, len(y)), 10 ** rng.uniform(-2, 2, len(y))])
     if rng.random() < 0.2:
         keywords["class_weight"] = "balanced"
+    if rng.random() < 0.3:
+        keywords["loss"] = "squared_hinge"
     return X, y, keywords
 
 
@@ -46,29 +48,44 @@ def costs(y, keywords):
 def exact_objectives(X, y, keywords, result):
     c, scale = fractions(costs(y, keywords)), fractions(np.ones(X.shape[1]) if result.scale is None else result.scale)
     X, w = fractions(X), fractions(result.w)
-    objective = sum((w * scale) ** 2) / 2 + c @ np.maximum(1 - y * (X @ w + Fraction(result.b)), 0)
+    is_squared = keywords.get("loss") == "squared_hinge"
+    objective = sum((w * scale) ** 2) / 2 + c @ np.maximum(1 - y * (X @ w + Fraction(result.b)), 0) ** (1 + is_squared)
     rows = result.support.rows
     if not len(rows):
         return objective, 0
-    a, sides = np.minimum(fractions(result.support.multipliers), c[rows]), y[rows]
+    a, sides = fractions(result.support.multipliers), y[rows]
+    a = a if is_squared else np.minimum(a, c[rows])
     assert min(a) >= 0
     if keywords.get("intercept", True):
         totals = {side: sum(a[sides == side]) for side in (-1, 1)}
         a = a * [min(totals.values()) / totals[side] for side in sides]
-    return objective, sum(a) - sum((a * sides @ X[rows] / scale) ** 2) / 2
+    # Rounding each of these terms up, in its 600th bit, keeps the denominators from growing with the rows.
+    curvature = sum(Fraction(math.ceil(t * 2**600), 2**600) for t in a * a / c[rows] / 4) if is_squared else 0
+    return objective, sum(a) - curvature - sum((a * sides @ X[rows] / scale) ** 2) / 2
 
 
-def judge(X, y, keywords, result):
+def rounding_allowance(X, y, keywords, result):
+    """The gap that float64 can account for, by the rule of docs/method.md. The result's own `floor` is not trusted."""
+    (rows, a), scale = result.support, 1 if result.scale is None else result.scale
+    is_free = (a < costs(y, keywords)[rows]) | (keywords.get("loss") == "squared_hinge")
+    moved = 8 * EPS * (a * is_free) @ (np.abs(X[rows]) @ np.abs(result.w) + abs(result.b))
+    drift = 4 * EPS * np.linalg.norm(a @ np.abs(X[rows]) / scale)
+    return min(1.5 * (8 * EPS + (moved + drift**2 / 2) / result.objective), 1e-4)
+
+
+def judge(X, y, keywords, result, resolvable=RESOLVABLE):
     objective, dual = exact_objectives(X, y, keywords, result)
     gap = float((objective - dual) / objective)
     assert abs(result.objective / objective - 1) <= 1e-9, "false objective"
-    assert abs(result.gap - gap) <= 1e-9 * max(gap, 1) + result.floor, "false gap"
+    floor = rounding_allowance(X, y, keywords, result)
+    assert result.floor <= max(floor, 1e-9), "an inflated floor"
+    assert abs(result.gap - gap) <= 1e-9 * max(gap, 1) + floor, "false gap"
     assert keywords.get("intercept", True) or result.b == 0
     if result.status == "optimal":
-        assert gap <= max(1e-9, result.floor) + 1e-15 <= 1e-4 + 1e-15, "the gap is open"
+        assert gap <= max(1e-9, floor) + 1e-15, "the gap is open"
     else:
         points = X / (1 if result.scale is None else result.scale)
-        assert costs(y, keywords).max() * np.abs(points).max() ** 2 > RESOLVABLE, "unfinished"
+        assert costs(y, keywords).max() * np.abs(points).max() ** 2 > resolvable, "unfinished"
 
 
 def solves(X, y, keywords, seed):
@@ -79,24 +96,15 @@ def solves(X, y, keywords, seed):
     yield X, hyperrefine.refine(X, y, time_limit=2, **keywords | {"C": keywords["C"] * rng.choice([0.1, 1, 10])})
 
 
-def main(count, first=0):
-    outcomes, failures = Counter(), 0
-    for seed in range(first, first + count):
-        X, y, keywords = generate(seed)
-        for way, (features, init) in enumerate(solves(X, y, keywords, seed)):
-            result = None
-            try:
-                result = hyperrefine.refine(features, y, init=init, time_limit=60, **keywords)
-                judge(X.astype(float), y, keywords, result)
-                faults = hyperrefine.verify(features, y, result, sample_weight=keywords.get("sample_weight")).faults
-                assert not faults, faults
-                outcomes[str(result.status)] += 1
-            except Exception as error:
-                failures += 1
-                print(f"seed {seed}, {X.shape}, way {way}: {error!r}, {result}", flush=True)
-    print(f"{count:,} problems, each solved three ways: {dict(outcomes)}, {failures} failures")
-    return failures > 0
+def check(seed):
+    X, y, keywords = generate(seed)
+    for features, init in solves(X, y, keywords, seed):
+        result = hyperrefine.refine(features, y, init=init, time_limit=60, **keywords)
+        judge(X.astype(float), y, keywords, result)
+        faults = hyperrefine.verify(features, y, result, sample_weight=keywords.get("sample_weight")).faults
+        assert not faults, faults
+        yield result
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    sys.exit(generated.tally(check, *map(int, sys.argv[1:])))

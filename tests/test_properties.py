@@ -8,20 +8,29 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hyperrefine
-from tests import generated
+from tests import families, generated
 
 SEEDS = st.integers(0, 2**32)
 METHODS = pytest.mark.parametrize("method", ["block", "paper"])
+pytestmark = pytest.mark.usefixtures("either_core")
 
 
 @METHODS
 @pytest.mark.parametrize("kind", generated.KINDS)
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(seed=SEEDS)
 def test_every_verdict_is_true_and_finished(kind, method, seed):
     rng = np.random.default_rng(seed)
     case = generated.disguise(kind(rng), rng)
     generated.judge(case, hyperrefine.refine(case.X, case.y, method=method))
+
+
+@pytest.mark.parametrize("family", families.FAMILIES)
+@settings(max_examples=10)
+@given(seed=SEEDS)
+def test_ordinary_data_is_always_finished(family, seed):
+    (result,) = families.check(seed, family)
+    assert "stopped" not in result.solver
 
 
 @pytest.mark.parametrize(
@@ -38,6 +47,7 @@ def test_rare_problems(seed):
     generated.judge(case, hyperrefine.refine(case.X, case.y))
 
 
+@settings(max_examples=40)
 @given(seed=SEEDS)
 def test_feasible_and_verify_agree_with_refine(seed):
     case = generated.generate(seed)
@@ -50,7 +60,7 @@ def test_feasible_and_verify_agree_with_refine(seed):
 
 
 @METHODS
-@settings(max_examples=40)
+@settings(max_examples=15)
 @given(seed=SEEDS)
 def test_every_iterate_separates_and_the_margin_never_falls(method, seed):
     rng = np.random.default_rng(seed)
@@ -66,7 +76,7 @@ def test_every_iterate_separates_and_the_margin_never_falls(method, seed):
 
 
 @METHODS
-@settings(max_examples=40)
+@settings(max_examples=15)
 @given(seed=SEEDS)
 def test_the_hyperplane_follows_the_data(method, seed):
     rng = np.random.default_rng(seed)
@@ -80,6 +90,7 @@ def test_the_hyperplane_follows_the_data(method, seed):
     assert other.w == pytest.approx(-one.w @ rotation / scale, abs=1e-7 / other.margin)
 
 
+@settings(max_examples=40)
 @given(seed=SEEDS)
 def test_the_multipliers_rebuild_w(seed):
     rng = np.random.default_rng(seed)

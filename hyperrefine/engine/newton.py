@@ -155,7 +155,7 @@ class NewtonSolver:
                 fewest, setbacks = min(fewest, changes), setbacks + (changes >= fewest)
                 is_over = not changes or setbacks > 1
             elif following:
-                is_over = length > FULL_STEP and changes <= FEW_CHANGES * np.count_nonzero(is_free)
+                is_over = length > FULL_STEP and changes <= FEW_CHANGES * int(np.count_nonzero(is_free))
             else:
                 is_over = not 0 < length <= FULL_STEP
             if is_over:

@@ -39,7 +39,7 @@ class Settings(NamedTuple):
 
     @property
     def early_tol(self) -> float:
-        """A gap of 1e-9 still allows an angle of 4e-5, so at the default a solve runs on to the exact support vectors."""
+        """A gap of 1e-9 still allows an angle of 4e-5, so by default a solve runs on to the exact support vectors."""
         return self.tol if self.tol > DEFAULT_TOL else 0.0
 
     def is_near_enough(self, gap: float | None) -> bool:

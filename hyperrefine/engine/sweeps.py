@@ -81,8 +81,8 @@ def conjugate_gradients(
 ) -> None:
     """Maximise the dual in the multipliers a of these rows, until that share of the residual is left.
 
-    A multiplier that a step would take past a bound stays at that bound from then on. The search keeps its direction for
-    the others, as in Polak and Ribière's method. A restart there would lose the slow progress along the valleys.
+    A multiplier that a step would take past a bound stays at that bound from then on. The search keeps its direction
+    for the others, as in Polak and Ribière's method. A restart there would lose the slow progress along the valleys.
     """
     count, scratch = len(a), np.zeros(width)
     scales, direction, image = np.zeros(count), np.zeros(count), np.zeros(count)

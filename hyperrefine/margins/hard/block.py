@@ -82,7 +82,7 @@ class BlockMethod:
             self._admit(found.newcomers[lowest(found.scores, count)], supports if has_fallen else len(members))
 
     def _witness(self, *, is_last_chance: bool) -> Bound | None:
-        """If the rows overlap, ‖w‖² / Σa falls to 0, and otherwise it ends at 1. While it is low, a witness is sought."""
+        """‖w‖² / Σa falls to 0 if the rows overlap, and ends at 1 if not. While it is low, a witness is sought."""
         w, total = self.members.plane[: self._rows.width], float(self.members.scaled.sum())
         ratio = float(w @ w) / total if total > 0 else 1.0
         is_new = ratio < ROUGH * self._ratio or ROUGH * total > self._total

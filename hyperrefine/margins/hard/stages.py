@@ -105,7 +105,7 @@ class Ladder:
             yield step if step.settled else step._replace(bound=None)
 
     def _on_principal_axes(self) -> Iterator[Step]:
-        """A rotation keeps the margin, and turns nearly dependent columns into small ones, which the solvers balance."""
+        """A rotation keeps the margin, and turns nearly dependent columns into small ones, which can be balanced."""
         plain = self.rows.select(np.arange(self.rows.count))
         points = plain.rows.take(np.arange(plain.count))
         axes = np.linalg.eigh(inner_products(points.T))[1]
