@@ -219,3 +219,11 @@ def test_a_joint_hard_margin_proves_an_overlap_and_starts_from_any_earlier_fit()
     for joint, count in [(False, 150), (True, 150), (True, 140), (True, 100), (False, 100)]:
         cold = MaxMarginClassifier(C=1, joint=joint).fit(X[:count], y[:count])
         assert warm.set_params(joint=joint).fit(X[:count], y[:count]).coef_ == pytest.approx(cold.coef_, abs=1e-4)
+
+
+def test_one_number_weighs_every_row_and_attributes_may_be_set_by_hand():
+    X, y, _ = overlapping(3)
+    fitted, copied = LinearSVC().fit(X, y, sample_weight=2.0), LinearSVC()
+    assert fitted.coef_ == pytest.approx(LinearSVC(C=2).fit(X, y).coef_, abs=1e-5)
+    copied.coef_, copied.intercept_, copied.classes_ = fitted.coef_, fitted.intercept_, fitted.classes_
+    assert copied.predict(X).tolist() == fitted.predict(X).tolist()

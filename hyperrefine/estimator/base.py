@@ -4,6 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -74,11 +75,14 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[
     def fit(self, X: Features, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Solve for the rows X of shape (n, d), dense or sparse, and their n labels y.
 
-        `sample_weight` multiplies the cost of each row, and a row of weight zero is left out.
+        `sample_weight` multiplies the cost of each row, or of all if it is one number. A row of weight zero is left
+        out.
         """
         plan = self._plan()
         X, targets = validate_data(self, X, y, accept_sparse="csr", ensure_all_finite=False)
         check_classification_targets(targets)
+        if isinstance(sample_weight, Real):
+            sample_weight = np.full(len(targets), sample_weight)
         weights = None if sample_weight is None else as_weights(sample_weight, len(targets))
         classes = np.unique(targets if weights is None else targets[weights > 0])
         if len(classes) < 2:
@@ -120,7 +124,7 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[
         return as_one_vs_one(self) if self._voting else as_linear_svc(self)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
+        return hasattr(self, "coef_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -130,7 +134,8 @@ class CertifiedClassifier(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[
     @property
     def _voting(self) -> Summary | None:
         """How scores become a column for each class, where the rows of `coef_` are pairs of classes."""
-        has_pairs = isinstance(self.model_, Pairs) and not self.model_.one_vs_rest and len(self.classes_) > 2
+        model = getattr(self, "model_", None)  # there is none where the attributes were set by hand
+        has_pairs = isinstance(model, Pairs) and not model.one_vs_rest and len(self.classes_) > 2
         return partial(votes, len(self.classes_)) if has_pairs else None
 
     def _scores(self, X: Features, then: Summary | None) -> NDArray[Any]:
