@@ -9,9 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import rbf_kernel
 
 import hyperrefine
+from hyperrefine.api.reporting import neighbours
 from hyperrefine.margins.hard.capacity import separable_share
+from hyperrefine.model.features import as_rows
 from tests.conftest import EIGHT_MARGIN, EIGHT_X, EIGHT_Y, SAMPLES
 
 
@@ -42,6 +46,24 @@ def test_wrong_labels_among_several_classes_one_of_which_has_a_single_row():
     assert report.training_rows
     assert {suspect.row for suspect in report.suspects[:8]} == wrong
     assert all(suspect.predicted == suspect.row % 3 for suspect in report.suspects[:8])
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_neighbours_scores_are_those_of_a_refit_without_the_row(form):
+    X, y, _ = flipped(n=20, d=4, count=3)
+    widths, weights = np.arange(1.0, 5), 20 / 3 / np.bincount(y)[y]
+    kernel, targets = rbf_kernel(X / widths, gamma=1) + 1, 2 * np.eye(3)[y] - 1
+    ours = neighbours.left_out_scores(as_rows(form(X)), y, widths)
+    for row, others in enumerate(~np.eye(20, dtype=bool)):
+        refit = KernelRidge(neighbours.RIDGE, kernel="precomputed")
+        refit.fit(kernel[others][:, others], targets[others], weights[others])
+        assert ours[row] == pytest.approx(refit.predict(kernel[[row]][:, others])[0])
+
+
+def test_wrong_labels_are_found_where_the_rows_are_too_many_to_ask_neighbours(monkeypatch):
+    monkeypatch.setattr(neighbours, "MOST_ROWS", 0)
+    X, y, wrong = flipped()
+    assert {suspect.row for suspect in hyperrefine.report(X, y, hyperrefine.refine(X, y)).suspects[:8]} == wrong
 
 
 def test_a_proof_of_overlap_has_suspects_but_no_scores():

@@ -122,7 +122,7 @@ def _suspects(report: ModelReport) -> Iterator[Section]:
         return
     judge = "the model"
     if report.suspects_by == "cross_validation":
-        judge = "a wide soft margin that was fitted without them"
+        judge = "a smooth classifier that was fitted without them"
     title = "Rows most likely to be mislabelled"
     if not report.suspects:
         yield Section(title, f"All the rows get their own labels from {judge}.")

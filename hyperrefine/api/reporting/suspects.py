@@ -2,6 +2,7 @@
 
 A hard margin, or a soft one with a large C, bends to fit a wrong label, and in many dimensions it fits them all. So
 training rows are judged by cross-validation, with a soft margin so wide that a few wrong labels barely move it.
+Where the rows are few, their neighbours are asked too, and the judge that ranks the held-out rows best is kept.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +12,7 @@ import numpy as np
 from hyperrefine.api.class_data import ClassData
 from hyperrefine.api.folds import CrossValidation, ManyProblems, OneProblem, Task
 from hyperrefine.api.frames import prepared
+from hyperrefine.api.reporting import neighbours
 from hyperrefine.api.reporting.findings import Suspect
 from hyperrefine.api.reporting.sample import Sample
 from hyperrefine.api.scores import SCORES
@@ -29,14 +31,15 @@ TOL = 1e-3
 def cross_validated(
     sample: Sample, intercept: bool, seed: int, callback: Callable[[int, int], object] | None
 ) -> Floats | None:
-    """Held-out class scores, from whichever wide margin has the best AUC, or None if there are too few rows.
+    """Held-out class scores, from whichever judge has the best AUC, or None if there are too few rows.
 
     A class of one row cannot be both learnt and held out. Its row and its column are NaN.
     """
     if len(classes := np.flatnonzero(sample.counts > 1)) < 2:
         return None
     is_used = np.isin(sample.truth, classes)
-    rows, truth = sample.rows if is_used.all() else sample.rows.select(np.flatnonzero(is_used)), sample.truth[is_used]
+    rows = sample.rows if is_used.all() else sample.rows.select(np.flatnonzero(is_used))
+    truth = classes.searchsorted(sample.truth[is_used])
 
     def candidates() -> Iterator[Floats]:
         deviations = sample.deviations()
@@ -55,8 +58,11 @@ def cross_validated(
             validation = CrossValidation(task, [C / spread**2 for C in COSTS], min(FOLDS, len(truth)), seed)
             validation.run(TOL, callback)
             yield from map(validation.scores, range(len(COSTS)))
+            if neighbours.is_affordable(rows):
+                units = np.where(standardize & (deviations > 0), deviations, 1.0)
+                yield neighbours.left_out_scores(rows, truth, spread * units)
 
-    best = max(candidates(), key=lambda held: SCORES["auc"](classes.searchsorted(truth), held, None), default=None)
+    best = max(candidates(), key=lambda held: SCORES["auc"](truth, held, None), default=None)
     if best is None:
         return None
     scores = np.full((len(is_used), len(sample.counts)), np.nan)

@@ -53,7 +53,8 @@ def run_report(
             identifiers = None if dataset.identifier is None else dataset.identifier.values
             report = report_on(sample, model, is_training, identifiers, None if quiet else count, **wanted)
         if output and output.suffix.lower() in PAGES:
-            title = f"{Path(result_source.name).name} on {Path(dataset.source.name).name}"
+            title = Path(dataset.source.name).name
+            title = f"{result_source.path.name} on {title}" if result_source.path else title
             text = report.to_html(_picture(opened, model, bool(is_training)), f"Model report: {title}")
         else:
             text = f"{report}\n" if is_shown else dump_document(report.to_dict())

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import typer
 
+from hyperrefine.api.predict import classes_of
 from hyperrefine.api.scores import spelled_out
 from hyperrefine.api.tune import is_two_classes
 from hyperrefine.cli import messages, outputs
@@ -76,4 +77,6 @@ def _table(model: Result | Pairs) -> list[str]:
     for row in tuning["table"]:
         figures = f"{row['C']:>10g} {row['score']:>{width}.4f} {row['deviation']:>10.4f} {row['support']:>16,.0f}"
         lines.append(figures + "  chosen" * (row["C"] == model.formulation.C))
+    if len(classes := classes_of(model)) == 2 and "accuracy" not in score:
+        lines.append(f"The {score} is that of the positive class, {classes[1]!r}. --classes NEG POS chooses it.")
     return lines
