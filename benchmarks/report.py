@@ -11,7 +11,7 @@ from benchmarks.harness import heading, report_targets, row
 
 TITLE = "Mislabelled rows"
 METHOD = """Twenty labels, drawn at random, are flipped in a pair of the embedding classes. A model is fitted to those
-rows, and the figure is how many of the 20 are among the first 30 suspects of `report`. Every third pair is used if it
+rows, and the figure is how many of the 20 are among the first 30 suspects of `report`. Every fourth pair is used if it
 is separable before the flips, each with its own draw, and the pairs are grouped by that margin. Classes with a narrow
 margin overlap in meaning, so many of their own rows look as wrong as a flipped one. The last column ranks the rows by
 the soft margin's own scores instead."""
@@ -38,7 +38,7 @@ def found(X, y, seed):
 def main(arguments):
     rows, sections = datasets.embeddings(arguments.data)
     margins, outcomes = [], []
-    for k, classes in list(enumerate(itertools.combinations(np.unique(sections), 2)))[:: 37 if arguments.smoke else 3]:
+    for k, classes in list(enumerate(itertools.combinations(np.unique(sections), 2)))[:: 37 if arguments.smoke else 4]:
         X, y = datasets.pair(rows, sections, *classes)
         if clean := hyperrefine.refine(X, y):
             margins.append(clean.margin)

@@ -54,6 +54,7 @@ def test_several_classes_give_a_model_that_verifies(run, options):
     assert (outcome.code, len(outcome.json["pairs"])) == (0, 3)
     assert {result["C"] for result in outcome.json["pairs"]} == {outcome.json["C"]}
     assert "balanced accuracy" in outcome.err
+    assert all(word in outcome.err for word in ("pairs", "--classes", "--joint")) == (not options)
     assert run("verify", stdin=outcome.out).code == 0
     lines = run("predict", wine, "--probabilities", stdin=outcome.out).out.splitlines()
     assert np.loadtxt(lines, delimiter=",").sum(axis=1) == pytest.approx(1)
@@ -93,3 +94,16 @@ def test_ctrl_c_among_several_classes_leaves_a_start():
 
 def test_an_unknown_score_is_refused(run):
     assert run("tune", SAMPLES / "blobs.csv", "--score", "r2").refused("balanced_accuracy")
+
+
+@pytest.mark.parametrize("posing", [{}, {"loss": "squared_hinge"}, {"joint": True}])
+def test_fits_that_are_shared_along_the_grid_score_as_separate_ones(posing):
+    y = np.arange(60) % 3
+    X, grid = np.eye(3, 20)[y] + np.random.default_rng(0).normal(0, 0.5, (60, 20)), [0.1, 1, 10, 1000]
+    tables = [hyperrefine.tune(X, y, grid=g, score="auc", **posing).solver["tuning"]["table"] for g in (grid, *grid)]
+    assert [row["score"] for row in tables[0]] == pytest.approx([row["score"] for (row,) in tables[1:]])
+
+
+def test_the_table_names_the_class_that_a_score_is_for(run):
+    outcome = run("tune", SAMPLES / "iris_overlap.csv", "--score", "f1", "--classes", "virginica", "versicolor")
+    assert "F1 is that of the positive class, 'versicolor'" in outcome.err

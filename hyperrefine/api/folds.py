@@ -128,8 +128,12 @@ class CrossValidation:
             problem, result = self.task.training(part, self._assignment != fold), None
             rows = self.task.rows.select(self.folds[fold]) if self.task.parts == 1 else None
             for step, C in enumerate(self.grid):
-                with stopping_when(self._stopping.is_set):
-                    result = refine(problem, init=result, tol=tol, **problem.formulation._replace(C=C)._asdict())
+                formulation = problem.formulation._replace(C=C)
+                if result is not None and _is_optimal_for_any_greater_cost(result):
+                    result = replace(result, formulation=formulation)
+                else:
+                    with stopping_when(self._stopping.is_set):
+                        result = refine(problem, init=result, tol=tol, **formulation._asdict())
                 if self._stopping.is_set():
                     return
                 done = self._keep(fold, step, part, result, rows)
@@ -188,6 +192,12 @@ def class_weights(task: Task) -> Floats:
         totals = np.bincount(task.truth[used], None if task.weights is None else task.weights[used], len(factors))
         np.divide(totals.sum() / len(totals), totals, out=factors, where=totals > 0)
     return factors
+
+
+def _is_optimal_for_any_greater_cost(result: Result) -> bool:
+    """Under the hinge, C only bounds the multipliers. If none is at its bound, raising C changes nothing."""
+    is_free = result.at_bound is not None and not result.at_bound.any()
+    return is_free and result.status is Status.OPTIMAL and result.formulation.loss == "hinge"
 
 
 def _held_out(rows: Rows, model: Result | Pairs) -> HeldOut:

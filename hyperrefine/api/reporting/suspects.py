@@ -22,6 +22,8 @@ from hyperrefine.model.problem import Problem
 from hyperrefine.numerics.arithmetic import Floats, norm
 
 FOLDS = 5
+# With over so many rows, and so many to a feature, half of them train a judge as well as four fifths, and far sooner.
+MANY_ROWS, MANY_PER_FEATURE = 5000, 10
 # The values of C to try, each divided by the rows' total variance so that the units of the features do not matter
 COSTS = (0.1, 1.0)
 # Only the order of the rows is wanted, which a rough fit settles.
@@ -40,6 +42,7 @@ def cross_validated(
     is_used = np.isin(sample.truth, classes)
     rows = sample.rows if is_used.all() else sample.rows.select(np.flatnonzero(is_used))
     truth = classes.searchsorted(sample.truth[is_used])
+    folds = 2 if len(truth) > max(MANY_ROWS, MANY_PER_FEATURE * rows.shape[1]) else min(FOLDS, len(truth))
 
     def candidates() -> Iterator[Floats]:
         deviations = sample.deviations()
@@ -55,7 +58,7 @@ def cross_validated(
             else:
                 data = ClassData(prepared(rows), truth)
                 task = ManyProblems(data, data.empty_model(None, True, formulation))
-            validation = CrossValidation(task, [C / spread**2 for C in COSTS], min(FOLDS, len(truth)), seed)
+            validation = CrossValidation(task, [C / spread**2 for C in COSTS], folds, seed)
             validation.run(TOL, callback)
             yield from map(validation.scores, range(len(COSTS)))
             if neighbours.is_affordable(rows):

@@ -47,6 +47,11 @@ def run_tune(
         else:
             given = {"X": dataset.rows, "y": dataset.y, "classes": reading.classes, "sample_weight": dataset.weights}
         introduce(opened, problem, quiet)
+        if problem is None and not (quiet or one_vs_rest or among):
+            messages.say(
+                "There are more than two labels, so each pair is solved, as by the command pairs. "
+                "Choose two with --classes NEG POS, or solve all as one problem with --joint."
+            )
         start, interrupted = time.perf_counter(), False
         with counting("fits") as count:
             try:
