@@ -85,6 +85,15 @@ def test_a_thin_gap_is_told_from_a_tie_and_from_a_thin_overlap(shift, verdict):
     assert hyperrefine.diagnose(points, y).separation == verdict
 
 
+@pytest.mark.parametrize("tie", [(0.1 + 0.2, 0.3), (0.3, 0.1 + 0.2)])
+def test_values_that_differ_by_rounding_are_tied(tie):
+    points, y = [[0], [tie[0]], [tie[1]], [1]], [0, 0, 1, 1]
+    found = hyperrefine.diagnose(points, y)
+    assert (found.separation, found.columns, found.rows.tolist()) == ("quasi_complete", (0,), [0, 3])
+    assert [one[:3] for one in found.alone] == [(0, "quasi_complete", 2)]
+    assert hyperrefine.verify(points, y, found)
+
+
 def test_one_row_among_many_decides():
     rng = np.random.default_rng(2)
     points = np.column_stack([rng.integers(5, size=(20_000, 3)), np.zeros(20_000)])

@@ -24,7 +24,8 @@ def as_alone(problem: Problem, cut: Cut) -> Alone:
         conditions = (f"without {name}", f"with {name}") if "=" in name else (f"with {name} = 0", f"with {name} = 1")
     else:
         low, high = (repr(value).removesuffix(".0") for value in (cut.low, cut.high))
-        conditions = f"with {name} {'<=' if is_complete else '<'} {low}", f"with {name} >{'=' * is_complete} {high}"
+        bounds = (f"<= {low}", f">= {high}") if is_complete else (f"< {high}", f"> {low}")
+        conditions = f"with {name} {bounds[0]}", f"with {name} {bounds[1]}"
     clauses = []
     for count, condition, side in ((cut.above, conditions[1], cut.upper), (cut.below, conditions[0], 1 - cut.upper)):
         if count:

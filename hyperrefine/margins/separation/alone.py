@@ -1,10 +1,11 @@
-"""The columns that separate by themselves. Comparing each class's extremes finds them, with no rounding."""
+"""The columns that separate by themselves. Comparing each class's extremes finds them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from hyperrefine.margins.separation.certificate import SCORED_ENTRIES
+from hyperrefine.margins.separation.span import tie_rounding
 from hyperrefine.model.diagnosis import Separation
 from hyperrefine.model.problem import Problem
 from hyperrefine.numerics.arithmetic import Floats, Indices, Mask, Matrix, as_dense
@@ -12,12 +13,12 @@ from hyperrefine.rows import blocks
 
 
 class Cut(NamedTuple):
-    """One class has no value above `low` in this column, and the other none below `high`."""
+    """In this column, every row above `low` is of one class and every row below `high` is of the other."""
 
     feature: int
     separation: Separation
     upper: int  # the class with the high values: 0 for the negative, 1 for the positive
-    low: float  # equal to `high`, unless there is an intercept and the separation is complete
+    low: float  # under `high` only where a gap parts the classes
     high: float
     below: int  # how many rows are perfectly predicted on each side
     above: int
@@ -41,7 +42,9 @@ def cuts(problem: Problem) -> list[Cut]:
                 np.maximum(most[side], as_dense(points.max(axis=0)).ravel(), out=most[side])
     low, high = most[::-1], least  # for each choice of the upper class
     if problem.formulation.intercept:
-        does_cut = (low <= high) & (least.min(axis=0) < most.max(axis=0))
+        is_tied = np.abs(low - high) <= tie_rounding(2) * np.abs(low)
+        low, high = np.where(is_tied, np.maximum(low, high), low), np.where(is_tied, np.minimum(low, high), high)
+        does_cut = (is_tied | (low < high)) & ((least.min(axis=0) < high) | (low < most.max(axis=0)))
     else:
         does_cut = (low <= 0) & (high >= 0) & ((least.min(axis=0) < 0) | (most.max(axis=0) > 0))
         low = high = np.zeros((2, width))

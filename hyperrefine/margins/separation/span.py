@@ -77,7 +77,9 @@ class Span:
         self._points = raw = as_dense(points[:, self._used])
         self._is_whole = bool((raw == np.rint(raw)).all())
         low, high = raw.min(axis=0), raw.max(axis=0)
-        self._offset = np.where(intercept & (FAR * (high - low) < np.abs(low)), low, 0.0)
+        # Centring a column that is constant but for rounding would make that rounding look like a spread.
+        is_noise = (low < high) & (high - low <= tie_rounding(2) * np.abs(low))
+        self._offset = np.where(intercept & ~is_noise & (FAR * (high - low) < np.abs(low)), low, 0.0)
         self._offset[-1:] = 0.0
         self._scale = np.ldexp(1.0, np.frexp(np.maximum(high - self._offset, self._offset - low))[1])
         self._scaled = (raw - self._offset) / self._scale
