@@ -18,7 +18,7 @@ METHOD = """
 One Gaussian dataset of 90 × 45 gets 2,000 random labellings, of which about half can be separated. `refine_many` uses
 every core, and returns a proof for each. The peers are plain loops that give no proof: `scipy.optimize.nnls` on Lawson
 and Hanson's least-distance form, and DAQP. "Agrees" counts the labellings on which a loop has our verdict and, within
-1e-4, our margin. The checkpoints are 1,000 hyperplanes that approach the optimum of MNIST's training pair 4-6, and
+1e-4, our margin. The checkpoints are 1,000 hyperplanes that approach the optimum of MNIST's test pair 4-6, and
 `verify` is given that optimum.
 """
 SHAPE = (90, 45)
@@ -73,7 +73,7 @@ def labellings(arguments):
     assert all(result.status in ("optimal", "not_separable") for result in results)
     margins = [result.margin or 0.0 for result in results]
 
-    heading("Solver", "Time", "Our lead", "Agrees")
+    heading("Solver", "Milliseconds", "Our lead", "Agrees")
     row("`refine_many`", milliseconds(ours), "", "")
     row("The same, as a first call", milliseconds(first_call(X, labelings, arguments.scratch)), "", "")
     alone, _ = timed(partial(hyperrefine.refine_many, X, labelings, n_jobs=1))
@@ -89,9 +89,9 @@ def labellings(arguments):
 
 
 def checkpoints(arguments):
-    X, y = datasets.pair(*datasets.mnist(arguments.data), 4, 6)
+    X, y = datasets.pair(*datasets.mnist(arguments.data, "test"), 4, 6)
     count = 20 if arguments.smoke else 1000
-    heading(f"{count:,} checkpoints", "`verify`", "As many products X·w")
+    heading(f"{count:,} checkpoints", "`verify`, ms", "As many products X·w, ms")
     for name, C in (("Hard margin", None), ("Soft margin", 1e-6)):
         best = hyperrefine.refine(X, y, C=C)
         noise = np.random.default_rng(0).standard_normal((count, len(best.w))) * best.w.std()

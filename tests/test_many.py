@@ -166,6 +166,14 @@ def test_datasets_weights_and_starts_of_their_own():
     assert refine_many(X, labelings[:0]) == refine_many(X, []) == []
 
 
+def test_joint_models():
+    X = np.random.default_rng(0).standard_normal((12, 6))
+    labelings = [np.roll(np.arange(12) % 3, 1), np.arange(12) // 4]
+    for result, y in zip(refine_many(X, labelings, joint=True, C=1), labelings, strict=True):
+        assert result.w.shape == (3, 6)
+        assert verify(X, y, result).optimal
+
+
 def test_gaps_are_dealt_with_as_refine_does():
     X, labelings = labelled(3, 14, 8)
     X[3, 2] = np.nan

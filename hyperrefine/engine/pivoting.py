@@ -16,7 +16,7 @@ import math
 import numpy as np
 
 from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Mask
-from hyperrefine.numerics.kernels import add, add_rows, copy, dot, helper, nested, products, rotate
+from hyperrefine.numerics.kernels import add, add_four, add_rows, copy, dot, dot_four, helper, nested, products, rotate
 
 SOLVED, UNFINISHED, STUCK, HELD_BACK = range(4)  # the last means that the proximal term is too strong
 # A row whose pivot is under this share of its length counts as dependent. A Gram matrix resolves no less.
@@ -244,8 +244,7 @@ def _descend(
 ) -> int:
     """Move to the optimum of the basis, dropping each row whose multiplier meets a bound. p is R⁻ᵀ·r."""
     while size:
-        for i in range(size - 1, -1, -1):
-            step[i] = (p[i] - dot(R[i, i + 1 : size], step[i + 1 : size])) / R[i, i]
+        _backward(R, p, step, size)
         length, leaving = 1.0, -1
         for i in range(size):
             room = a[basis[i]] if step[i] < 0 else caps[basis[i]] - a[basis[i]]
@@ -339,10 +338,33 @@ def _remove(Q: Floats, R: Floats, basis: Indices, size: int, leaving: int, p: Fl
 
 @helper
 def _forward(R: Floats, x: Floats, size: int) -> None:
-    """x ← R⁻ᵀ·x."""
-    for i in range(size):
+    """x ← R⁻ᵀ·x, four rows at a time, since on a small basis starting a loop costs more than running it."""
+    whole = size - size % 4
+    for i in range(0, whole, 4):
+        a, b, c, d = R[i, i:size], R[i + 1, i:size], R[i + 2, i:size], R[i + 3, i:size]
+        x[i] = e = x[i] / a[0]
+        x[i + 1] = f = (x[i + 1] - e * a[1]) / b[1]
+        x[i + 2] = g = (x[i + 2] - e * a[2] - f * b[2]) / c[2]
+        x[i + 3] = h = (x[i + 3] - e * a[3] - f * b[3] - g * c[3]) / d[3]
+        add_four((-e, -f, -g, -h), a[4:], b[4:], c[4:], d[4:], x[i + 4 : size])
+    for i in range(whole, size):
         x[i] /= R[i, i]
         add(-x[i], R[i, i + 1 : size], x[i + 1 : size])
+
+
+@helper
+def _backward(R: Floats, p: Floats, x: Floats, size: int) -> None:
+    """x ← R⁻¹·p, likewise."""
+    whole = size - size % 4
+    for i in range(size - 1, whole - 1, -1):
+        x[i] = (p[i] - dot(R[i, i + 1 : size], x[i + 1 : size])) / R[i, i]
+    for i in range(whole - 4, -1, -4):
+        a, b, c, d = R[i, i:size], R[i + 1, i:size], R[i + 2, i:size], R[i + 3, i:size]
+        e, f, g, h = dot_four(a[4:], b[4:], c[4:], d[4:], x[i + 4 : size])
+        x[i + 3] = h = (p[i + 3] - h) / d[3]
+        x[i + 2] = g = (p[i + 2] - g - c[3] * h) / c[2]
+        x[i + 1] = f = (p[i + 1] - f - b[3] * h - b[2] * g) / b[1]
+        x[i] = (p[i] - e - a[3] * h - a[2] * g - a[1] * f) / a[0]
 
 
 @helper

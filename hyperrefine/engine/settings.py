@@ -54,4 +54,4 @@ def describe(problem: Problem, settings: Settings) -> dict[str, Any]:
     if problem.weights is not None:
         data["weighted"] = True
     posed = {**problem.naming, "formulation": problem.formulation, "scale": problem.scale, "data": data}
-    return posed | {"tol": settings.tol, "solver": settings.about, "notes": settings.notes}
+    return posed | {"tol": settings.tol, "solver": {**settings.about}, "notes": settings.notes}

@@ -29,7 +29,7 @@ NEGLIGIBLE = 1e-12
 # The intercept's column is this many times the length of a row. A larger one costs the Gram matrix more digits.
 INTERCEPT_SIZE = 4.0
 # The guess at the support vectors takes this many steps, and fills at most this share of a basis.
-GUESSING_STEPS, GUESSED_SHARE = 24, 0.84
+GUESSING_STEPS, GUESSED_SHARE = 32, 0.8
 
 
 def stack_height(count: int, width: int) -> int:

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from hyperrefine.numerics.arithmetic import Floats
 
 F = TypeVar("F", bound=Callable[..., Any])
+Four = tuple[float, float, float, float]
 
 # The kernels load once the tally reaches this many seconds.
 WORTH_LOADING = 0.3
@@ -201,6 +202,30 @@ def add(factor: float, x: Floats, z: Floats) -> None:
     z += factor * x
 
 
+def _dot_four_loop(a: Floats, b: Floats, c: Floats, d: Floats, z: Floats) -> Four:
+    e = f = g = h = 0.0
+    for i in range(len(z)):
+        e, f, g, h = e + a[i] * z[i], f + b[i] * z[i], g + c[i] * z[i], h + d[i] * z[i]
+    return e, f, g, h
+
+
+@with_loop(_dot_four_loop)
+def dot_four(a: Floats, b: Floats, c: Floats, d: Floats, z: Floats) -> Four:
+    return dot(a, z), dot(b, z), dot(c, z), dot(d, z)
+
+
+def _add_four_loop(factors: Four, a: Floats, b: Floats, c: Floats, d: Floats, z: Floats) -> None:
+    e, f, g, h = factors
+    for i in range(len(z)):
+        z[i] += e * a[i] + f * b[i] + g * c[i] + h * d[i]
+
+
+@with_loop(_add_four_loop)
+def add_four(factors: Four, a: Floats, b: Floats, c: Floats, d: Floats, z: Floats) -> None:
+    """z += each of four vectors times its factor."""
+    z += np.dot(factors, (a, b, c, d))
+
+
 def _products_loop(rows: Floats, v: Floats, out: Floats) -> None:
     for i in range(len(out)):
         out[i] = dot(rows[i], v)
@@ -213,9 +238,16 @@ def products(rows: Floats, v: Floats, out: Floats) -> None:
 
 
 def _add_rows_loop(factor: float, weights: Floats, rows: Floats, z: Floats) -> None:
-    for i in range(len(weights)):
-        if weights[i] != 0:
-            add(factor * weights[i], rows[i], z)
+    held = i = j = k = 0  # the last three rows with weight, of which `held` are still to be added
+    for last in range(len(weights)):
+        if weights[last] != 0:
+            if held == 3:
+                factors = (factor * weights[i], factor * weights[j], factor * weights[k], factor * weights[last])
+                add_four(factors, rows[i], rows[j], rows[k], rows[last], z)
+            held, i, j, k = (held + 1) % 4, j, k, last
+    for _ in range(held):
+        add(factor * weights[k], rows[k], z)
+        k, j = j, i
 
 
 @with_loop(_add_rows_loop)
