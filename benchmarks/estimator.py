@@ -131,8 +131,8 @@ def compare(name, task):
 
 
 def main(arguments):
-    for task in (reuters(arguments.data, TOPICS[:1]), mnist(arguments.data, 300)):
-        task.fit(LinearSVC)  # loads the kernels
+    for task in (reuters(arguments.data, TOPICS if arguments.smoke else None), mnist(arguments.data, 300)):
+        task.fit(LinearSVC)  # loads the kernels, one of which only a few rare topics reach
     heading("Data", "Ours, s", "Theirs, s", "Lead", "Objective", "Our accuracy", "Theirs")
     targets, leads, ratios = [], [], []
     for what, wanted, tasks in groups(arguments.data, arguments.smoke):
