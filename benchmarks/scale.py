@@ -163,7 +163,7 @@ def under(what, limit, figure, unit=""):
 def main(arguments):
     folder, shrink = Path(arguments.scratch) / ("smoke" if arguments.smoke else ""), 200 if arguments.smoke else 1
     folder.mkdir(parents=True, exist_ok=True)
-    options = ("--memory", "8MB") if arguments.smoke else ()
+    options = ("--memory", "128MB") if arguments.smoke else ()
     few, many, noisy_rows = 2_000_000 // shrink, 20_000_000 // shrink, 5_000_000 // shrink
     tenth, whole = write_npy(folder, "tenth", few, planted), write_npy(folder, "whole", many, planted)
     noisy = write_npy(folder, "noisy", noisy_rows, problems.noisy)
