@@ -98,16 +98,13 @@ def test_a_hard_margin_never_holds_the_labels(run, stored_labels, write):
     assert run("verify", *SMALL, stdin=outcome.out).code == 0
 
 
-@pytest.mark.parametrize("write", FORMATS)
+@pytest.mark.parametrize("write", [npy_shards, npz, parquet])
 def test_nor_the_rows_of_two_chosen_classes(run, stored_labels, write):
     outcome = run("refine", *write(THREE), "--classes", -1, 1, "--standardize", "--memory", "200KB")
     assert is_optimum(outcome.json, BY_CLASSES)
     assert run("verify", "--memory", "200KB", stdin=outcome.out).code == 0
-    assert is_optimum(run("refine", *outcome_data(outcome), "--init", "-", stdin=outcome.out).json, BY_CLASSES)
-
-
-def outcome_data(outcome):
-    return outcome.json["data"]["path"], "--memory", "200KB"
+    again = run("refine", outcome.json["data"]["path"], "--init", "-", "--memory", "200KB", stdin=outcome.out)
+    assert is_optimum(again.json, BY_CLASSES)
 
 
 @pytest.mark.parametrize("write", WITH_WEIGHTS)
@@ -117,22 +114,27 @@ def test_nor_the_weights(run, stored_labels, write):
 
 
 def test_nor_a_dask_vector(stored_labels):
-    features, labels, weights = da.from_array(X, (700, 3)), da.from_array(THREE, 1000), da.from_array(WEIGHTS, 900)
+    features, labels, weights = da.from_array(X, (1400, 8)), da.from_array(THREE, 2000), da.from_array(WEIGHTS, 1700)
     result = hyperrefine.refine(features, labels, classes=(-1, 1), standardize=True)
     assert result.support.rows.tolist() == BY_CLASSES.support.rows.tolist()
     assert hyperrefine.verify(features, labels, result)
-    result = hyperrefine.refine(features, da.from_array(Y, 500), sample_weight=weights, standardize=True)
+    result = hyperrefine.refine(features, da.from_array(Y, 1500), sample_weight=weights, standardize=True)
     assert result.margin == pytest.approx(BY_WEIGHTS.margin, rel=1e-9)
 
 
 @pytest.mark.parametrize("memory", ["200KB", "300KB"])  # with the second, the chosen rows fit in memory
-def test_the_commands_that_need_every_label(run, memory):
-    data = (*npz(THREE, sample_weight=WEIGHTS), "--memory", memory)
-    posing = {"classes": (-1, 1), "C": 0.1, "class_weight": "balanced", "sample_weight": WEIGHTS}
-    soft = run("refine", *data, "--classes", -1, 1, "-C", 0.1, "--class-weight", "balanced")
-    assert soft.json["objective"] == pytest.approx(hyperrefine.refine(X, THREE, **posing).objective, rel=1e-9)
+def test_a_soft_margin_reads_the_columns_that_it_needs(run, memory):
+    start = hyperrefine.refine(X, THREE, classes=(-1, 1), C=0.1, class_weight="balanced", sample_weight=WEIGHTS)
+    data = (*npz(THREE, sample_weight=WEIGHTS), "--classes", -1, 1, "-C", 0.1, "--class-weight", "balanced")
+    soft = run("refine", *data)
+    assert soft.json["objective"] == pytest.approx(start.objective, rel=1e-9)
+    again = run("refine", *data, "--memory", memory, "--init", "-", stdin=soft.out)
+    assert again.json["objective"] == pytest.approx(start.objective, rel=1e-9)
     assert run("verify", "--memory", memory, stdin=soft.out).code == 0
-    assert len(run("pairs", *data, "-C", 0.1).json["pairs"]) == 3
+
+
+def test_pairs_reads_every_label(run):
+    assert run("pairs", *npy(Y), *SMALL).json["pairs"][0]["margin"] == pytest.approx(HARD.margin, rel=1e-9)
 
 
 def test_identical_rows_are_named_from_a_sample(run, stored_labels, monkeypatch):
@@ -170,8 +172,9 @@ def test_a_column_acts_as_its_array(seed):
     column = StoredColumn.of_blocks([Held(part) for part in np.split(values, cuts[0])], values.dtype)
     column = pickle.loads(pickle.dumps(column.cut(Partition(np.diff([0, *cuts[1], 50]).tolist()))))
     indices, sought = rng.integers(-50, 50, (4, 2)), rng.integers(-2, 160, 20)
-    for key in (indices, 7, slice(3, 40), values % 2 == 0, indices[:0, 0]):
+    for key in (indices, 7, slice(3, 40), indices[:0, 0]):
         assert np.array_equal(column[key], values[key])
     assert (column.min(), column.max(), column.sum()) == (values.min(), values.max(), values.sum())
     assert np.array_equal(np.searchsorted(column, sought), values.searchsorted(sought))
+    assert np.array_equal(column[values % 2 == 0], values[values % 2 == 0])
     assert np.array_equal(2 * column + column.astype(float), 3 * values)

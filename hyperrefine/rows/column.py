@@ -33,7 +33,7 @@ class StoredColumn(NDArrayOperatorsMixin):
     """A vector whose `store` has a `Piece` for each block.
 
     Its length, its extremes, its sum and a few of its values are found without holding it. For anything else it
-    stands in for an array, and is read whole.
+    stands in for an array, and is read whole and then kept.
     """
 
     ndim = 1
@@ -42,6 +42,7 @@ class StoredColumn(NDArrayOperatorsMixin):
         self.store, self.partition, self.dtype = store, Partition(counts), np.dtype(dtype)
         self.size = sum(counts)
         self.shape = (self.size,)
+        self._whole: NDArray[Any] | None = None
 
     @classmethod
     def of_blocks(cls, blocks: Sequence[Block], dtype: np.dtype[Any]) -> "StoredColumn":
@@ -115,6 +116,8 @@ class StoredColumn(NDArrayOperatorsMixin):
         return self.size
 
     def __getitem__(self, key: Any) -> Any:
+        if self._whole is not None:
+            return self._whole[key]
         if isinstance(key, slice):
             return self[np.arange(*key.indices(self.size))]
         if isinstance(key, tuple) or not self.dtype.itemsize or (indices := np.asarray(key)).dtype.kind not in "iu":
@@ -126,9 +129,11 @@ class StoredColumn(NDArrayOperatorsMixin):
         return values.reshape(indices.shape)[()]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        work = dict.fromkeys(range(len(self.partition.counts)), (np.asarray,))
-        pieces = dict(self.store.map(_visit, work))
-        return np.asarray(np.concatenate([pieces[number] for number in work]), dtype)
+        if self._whole is None:
+            work = dict.fromkeys(range(len(self.partition.counts)), (np.asarray,))
+            pieces = dict(self.store.map(_visit, work))
+            self._whole = np.concatenate([pieces[number] for number in work])
+        return np.array(self._whole, dtype) if copy else np.asarray(self._whole, dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
         arrays = (np.asarray(one) if isinstance(one, StoredColumn) else one for one in inputs)
