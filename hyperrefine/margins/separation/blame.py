@@ -46,7 +46,7 @@ class Trials:
         if proof.witness is None:
             self._fill(self._nearest(proof.w, proof.b))
         else:  # the witness spans the other tied rows in any columns, so those add nothing
-            self._fill(np.union1d(proof.witness.indices, finding.perfect))
+            self._fill(np.sort(np.append(proof.witness.indices, finding.perfect)))
 
     def __call__(self, features: Indices) -> Trial:
         if not len(features):
@@ -105,7 +105,7 @@ def narrowing(trials: Trials, w: Floats, perfect: int) -> Iterator[Blame]:
         yield Blame(features, perfect, False)
         step = max(min(step, len(doubtful) // 2), 1)
         dropped = doubtful[np.argsort(np.abs(w[doubtful]) * spreads[doubtful], kind="stable")[:step]]
-        trial = trials(np.setdiff1d(features, dropped))
+        trial = trials(np.setdiff1d(features, dropped, assume_unique=True))
         if trial.w is not None:
             w, perfect, features, step = trial.w, trial.perfect, np.flatnonzero(trial.w), 2 * step
         elif step == 1:

@@ -116,7 +116,7 @@ def _witnesses(problem: Problem, result: Result, clock: Clock) -> Iterator[Witne
     count, width = problem.rows.shape
     sample = _sample(count, width)
     own = result.support and Witness(problem.locate(result.support.rows)[0], result.support.multipliers)
-    if own is not None and result.status is Status.NOT_SEPARABLE:
+    if own is not None and result.status is Status.NOT_SEPARABLE and len(sample) < count:
         sample = np.union1d(sample, own.indices)
     if len(sample) * width <= LARGEST_WITNESS and (wide := find_witness(problem, clock, sample, np.ones(len(sample)))):
         yield Witness(*wide[:2])

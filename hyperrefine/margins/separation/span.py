@@ -84,7 +84,7 @@ class Span:
         self._scale = np.ldexp(1.0, np.frexp(np.maximum(high - self._offset, self._offset - low))[1])
         self._scaled = (raw - self._offset) / self._scale
         self._basis = _independent_columns(self._scaled, intercept)
-        self._dependent = np.setdiff1d(np.arange(raw.shape[1]), self._basis)
+        self._dependent = np.delete(np.arange(raw.shape[1]), self._basis)
         self.coordinates = self._scaled[:, self._basis]
         self.error = np.zeros(self.coordinates.shape)
         self._multiples, self._coefficients = np.ones(0), np.zeros((len(self._basis), 0))
