@@ -187,7 +187,7 @@ def test_expectations_and_options_of_verify():
     found = hyperrefine.diagnose(X, Y)
     assert hyperrefine.verify(X, Y, found, expect="not-separable")
     assert not hyperrefine.verify(X, Y, found, expect="separating")
-    for keywords in ({"expect": "optimal"}, {"C": 1}):
+    for keywords in ({"expect": "optimal"}, {"C": 1}, {"joint": True}):
         with pytest.raises(hyperrefine.InputError, match="diagnosis"):
             hyperrefine.verify(X, Y, found, **keywords)
     with pytest.raises(hyperrefine.InputError, match="sample_weight"):

@@ -77,6 +77,8 @@ def verify(
         refuse_optimum(known)
         from hyperrefine.api.verify_diagnosis import judge_diagnosis
 
+        if joint:
+            raise InputError("a diagnosis is for two classes, so the joint margin does not apply")
         diagnosis = as_diagnosis(hyperplane)  # type: ignore[arg-type]
         return judge_diagnosis(posed(diagnosis.origin), diagnosis, expect, exact=exact)
 
