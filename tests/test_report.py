@@ -82,6 +82,13 @@ def test_the_other_half_of_a_split_is_not_taken_for_the_training_rows(solve, C):
     assert [(half.training_rows, half.suspects_by) for half in halves] == [(True, "cross_validation"), (False, "model")]
 
 
+@pytest.mark.parametrize("posing", [{}, {"C": 0.01, "standardize": True}, {"joint": True}])
+def test_reordered_training_rows_are_not_called_held_out(posing):
+    X, y, _ = flipped(n=60)
+    report = hyperrefine.report(X[::-1], y[::-1], hyperrefine.refine(X, y, **posing))
+    assert (report.training_rows, report.suspects_by) == (None, "cross_validation")
+
+
 def test_a_bare_hyperplane_is_of_unknown_origin():
     report = hyperrefine.report(EIGHT_X, np.array(["a", "b"])[EIGHT_Y], ([1, 0], -2))
     assert (report.training_rows, report.classes, report.confusion) == (None, ["a", "b"], [[4, 0], [0, 4]])
@@ -171,9 +178,13 @@ def test_the_command_agrees_with_python_and_knows_its_training_rows(run):
     assert [outcome.json["training_rows"] for outcome in outcomes] == [True, True, False]
     assert "not reused" not in outcomes[2].err
     test = pd.read_csv("test.csv")
-    assert (
-        outcomes[2].json == hyperrefine.report(test.iloc[:, :4], test.iloc[:, 4], hyperrefine.load("h.json")).to_dict()
+    ours, theirs = (
+        outcomes[2].json,
+        hyperrefine.report(test.iloc[:, :4], test.iloc[:, 4], hyperrefine.load("h.json")).to_dict(),
     )
+    for one, other in zip(ours.pop("suspects"), theirs.pop("suspects"), strict=True):
+        assert one == other | {"shortfall": pytest.approx(other["shortfall"], rel=1e-12)}  # summed in another order
+    assert ours == theirs
 
 
 def test_a_page_for_rows_of_one_class_or_for_many_classes(run):

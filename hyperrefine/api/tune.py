@@ -74,11 +74,13 @@ def tune(
         raise InputError("the grid must be one or more finite values of C")
     if not isinstance(score, str) or (score := score.lower().replace("-", "_")) not in SCORES:
         raise InputError(f"the score must be one of {', '.join(SCORES)}; got {score!r}")
+    if joint and one_vs_rest:
+        raise InputError("a model is either joint or one-vs-rest; choose one")
     formulation = Formulation(1.0, class_weight, intercept, standardize, loss, joint)
     task: Task
     if y is None or isinstance(X, Problem) or joint or is_two_classes(y, classes, one_vs_rest):
         if one_vs_rest:
-            raise InputError("one-vs-rest takes features and labels, and goes with neither a joint model nor a Problem")
+            raise InputError("one_vs_rest= needs the features and the labels, not a Problem")
         task = OneProblem(
             as_problem(X, y, classes, sample_weight, formulation, missing=missing, categorical=categorical)
         )

@@ -1,16 +1,18 @@
 """The rows that a report is about, and whether the model was fitted to them."""
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperrefine.api.claims import still_holds
+from hyperrefine.api.claims import judge, still_holds
 from hyperrefine.api.class_data import ClassData
 from hyperrefine.api.frames import Prepared
 from hyperrefine.api.predict import class_positions, classes_of
 from hyperrefine.errors import InputError
+from hyperrefine.margins import margin_of
 from hyperrefine.model.features import check_entries
 from hyperrefine.model.joint import JointProblem
 from hyperrefine.model.labels import all_classes, listing
@@ -18,6 +20,9 @@ from hyperrefine.model.problem import Problem, column_deviations
 from hyperrefine.model.result import DEFAULT_TOL, Pairs, Result
 from hyperrefine.numerics.arithmetic import Floats, Indices
 from hyperrefine.rows import Rows
+
+# A margin or an objective that is recomputed on the same rows agrees within this share, whatever their order.
+SAME_FIGURE = 1e-6
 
 
 class Sample(NamedTuple):
@@ -78,4 +83,10 @@ def is_training_data(model: Result | Pairs, data: Prepared, labels: NDArray[Any]
         kind, intercept = JointProblem if model.formulation.joint else Problem, model.formulation.intercept
         problem = kind.from_arrays(classes.rows, labels, classes_of(model), data.sample_weight, intercept=intercept)
     problem = replace(problem, weights=problem.weights if is_weighted else None)
-    return still_holds(problem.posed(result.formulation), replace(result, data={}), result.tol or DEFAULT_TOL)
+    problem, result, tol = problem.posed(result.formulation), replace(result, data={}), result.tol or DEFAULT_TOL
+    if still_holds(problem, result, tol):
+        return True
+    # The proof names rows by number, so it fails on reordered training rows. Their margin or objective stays.
+    figure = margin_of(result.formulation).bounds[0]
+    then, now = getattr(result, figure), getattr(judge(problem, result, "decided", tol), figure)
+    return None if then is None or (now is not None and math.isclose(then, now, rel_tol=SAME_FIGURE)) else False

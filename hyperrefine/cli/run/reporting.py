@@ -9,7 +9,7 @@ import numpy as np
 from hyperrefine.api.frames import prepared
 from hyperrefine.api.predict import for_columns
 from hyperrefine.api.provenance import Origin
-from hyperrefine.api.reporting import report_on
+from hyperrefine.api.reporting.assembly import report_on
 from hyperrefine.api.reporting.sample import Sample, is_training_data
 from hyperrefine.cli import outputs
 from hyperrefine.cli.inputs import Opened, data_and_result, opening, read_result, recorded_source
