@@ -15,12 +15,13 @@ from benchmarks.harness import at_least, heading, headline, milliseconds, report
 TITLE = "All classes in one problem"
 METHOD = """
 The joint margin, to a gap of 1e-9. Clarabel gets the hard margin on scikit-learn's digits through CVXPY, as one sparse
-matrix of constraints, and is stopped after 30 s. LinearSVC's Crammer-Singer solver has no intercepts and C = 1e10,
-which makes its problem the same hard margin. Its time is at the loosest tolerance among the powers of ten at which its
-margin is within 1e-6 of the optimum. MNIST is the first 5,000 training rows, with pixels divided by 255.
+matrix of constraints, and is stopped after 30 s. LinearSVC's Crammer-Singer solver has no intercepts and C = 1000. That
+is far above every multiplier, so its problem is the same hard margin; at C = 1e10 it loses digits and stalls. Its time
+is at the loosest power of ten as `tol` that brings its margin within 1e-5 of the optimum. MNIST is the first 5,000
+training rows, with pixels divided by 255.
 """
 LIMIT = 30.0  # seconds for a peer
-ACCURACY = 1e-6
+ACCURACY = 1e-5
 
 
 def margin(X, y, W, b=0.0):
@@ -40,8 +41,8 @@ def clarabel(X, y):
 
 def crammer_singer(X, y, best):
     """Its seconds, and how far its margin is from the best."""
-    for tol in 10.0 ** -np.arange(1, 11):
-        model = LinearSVC(multi_class="crammer_singer", fit_intercept=False, C=1e10, tol=tol, max_iter=10**6)
+    for tol in 10.0 ** -np.arange(2, 9):
+        model = LinearSVC(multi_class="crammer_singer", fit_intercept=False, C=1000, tol=tol, max_iter=10**6)
         with warnings.catch_warnings(action="ignore"):
             seconds, W = timed_within(lambda model=model: model.set_params(random_state=0).fit(X, y).coef_, LIMIT)
         if W is None or (error := 1 - margin(X, y, W) / best) <= ACCURACY:
