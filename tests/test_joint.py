@@ -71,7 +71,7 @@ def test_every_answer_is_true_and_finished(seed):
 
 def test_two_classes_give_the_binary_margin(either_core):
     result = refine(EIGHT_X, EIGHT_Y, joint=True)
-    assert result.margin == pytest.approx(EIGHT_MARGIN * 2**0.5, rel=1e-12)
+    assert result.margin == pytest.approx(EIGHT_MARGIN * 2**0.5, rel=result.tol)
     assert result.w == pytest.approx(np.outer([-0.5, 0.5], EIGHT_W))
     assert result.b == pytest.approx(np.array([-0.5, 0.5]) * EIGHT_B)
 

@@ -48,7 +48,7 @@ class Constraints:
     intercepts: int
     centre: Floats | None = None
     scale: Floats | None = None
-    can_be_swept: ClassVar[bool] = True  # whether `as_csr` gives the rows, as coordinate descent needs
+    has_matrix: ClassVar[bool] = True  # whether there is a `matrix` of the rows, to be swept or rotated
 
     def __post_init__(self) -> None:
         self.count, self.width = self.rows.shape

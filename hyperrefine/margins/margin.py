@@ -1,13 +1,12 @@
 """What the rest of the package needs from a margin."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hyperrefine.engine.constraints import Units
-from hyperrefine.engine.driver import Stage
 from hyperrefine.engine.settings import Settings
 from hyperrefine.margins.report import Report, angle
 from hyperrefine.model.problem import Problem
@@ -17,8 +16,6 @@ from hyperrefine.numerics.arithmetic import Floats, Indices
 
 # Multipliers for the rows at these indices from a general solver, or None where it fails.
 Delegate = Callable[[Indices], Floats | None]
-# Given the stages of a ladder, it returns those to walk.
-StageFilter = Callable[[Iterator[Stage]], Iterator[Stage]]
 
 
 class Proposal(NamedTuple):
@@ -91,8 +88,8 @@ class BinaryMargin(Margin):
 
     @np.errstate(all="ignore")
     def solve(self, problem: Problem, init: Result, settings: Settings) -> Result:
-        return self.solve_in(problem, self.units(problem), init, settings, iter)
+        return self.solve_in(problem, self.units(problem), init, settings)
 
     @abstractmethod
-    def solve_in(self, problem: Problem, units: Units, init: Result, settings: Settings, keep: StageFilter) -> Result:
-        """`solve` in these units, with the stages that `keep` lets through."""
+    def solve_in(self, problem: Problem, units: Units, init: Result, settings: Settings) -> Result:
+        """`solve` in these units."""

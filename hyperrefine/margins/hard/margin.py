@@ -17,7 +17,7 @@ from hyperrefine.margins.hard.judge import judge_hard, judge_hard_against
 from hyperrefine.margins.hard.records import Step
 from hyperrefine.margins.hard.stages import Ladder
 from hyperrefine.margins.hard.start import prepare
-from hyperrefine.margins.margin import BinaryMargin, Delegate, Proposal, StageFilter
+from hyperrefine.margins.margin import BinaryMargin, Delegate, Proposal
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Result, Status, Support
 from hyperrefine.model.stack import Stack
@@ -33,8 +33,8 @@ class HardMargin(BinaryMargin):
     separable_share = staticmethod(separable_share)
     units = staticmethod(Units.near_one)
 
-    def solve_in(self, problem: Problem, units: Units, init: Result, settings: Settings, keep: StageFilter) -> Result:
-        return _solve(problem, units, init, settings, lambda ladder: keep(ladder.stages()))
+    def solve_in(self, problem: Problem, units: Units, init: Result, settings: Settings) -> Result:
+        return _solve(problem, units, init, settings, Ladder.stages)
 
     def solve_stack(self, stack: Stack, settings: Settings) -> list[Result | None]:
         from hyperrefine.margins.hard.stacked import solve_stack

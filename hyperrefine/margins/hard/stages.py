@@ -36,7 +36,7 @@ class Ladder:
     def stages(self) -> Iterator[Stage]:
         rows, clock = self.rows, self.clock
         has_kernels = kernels.repay(rows.seconds_without_kernels)
-        if not is_factorised(rows, rows.count) and (rows.can_be_swept or not has_kernels):
+        if not is_factorised(rows, rows.count) and (rows.has_matrix or not has_kernels):
             yield Stage("coordinate descent" if has_kernels else "newton", partial(self._all_rows, has_kernels))
         elif has_kernels:
             yield Stage("active set", partial(self._search, self._quick_solver(rows)))
@@ -49,7 +49,12 @@ class Ladder:
         is_uneven = sizes.max() > DISPARITY**2 * sizes[sizes > 0].min(initial=math.inf)
         if self.current is None and is_uneven:
             yield Stage("balanced columns", partial(self._balanced, self._quick_solver, is_careful=False))
-        if not rows.is_sparse and rows.width > 8 * SMALLEST_BLOCK and is_affordable(rows, rows.count):
+        if (
+            rows.has_matrix
+            and not rows.is_sparse
+            and rows.width > 8 * SMALLEST_BLOCK
+            and is_affordable(rows, rows.count)
+        ):
             yield Stage("principal axes", self._on_principal_axes)
         if is_affordable(rows, len(self.indices)):
             yield Stage("exact active set", partial(self._search_exactly, is_balanced=True))
@@ -61,7 +66,7 @@ class Ladder:
             yield Stage("unbalanced active set", partial(self._search_exactly, is_balanced=False))
 
     def _quick_solver(self, rows: Constraints) -> LocalSolver:
-        if kernels.repay() and is_factorised(rows, rows.count):
+        if kernels.repay() and (is_factorised(rows, rows.count) or not rows.has_matrix):
             return ActiveSetSolver(self.clock, by_gram=prefers_gram(rows), radius=rows.radius)
         return NewtonSolver(self.clock)
 

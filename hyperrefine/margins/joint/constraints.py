@@ -18,7 +18,7 @@ from hyperrefine.rows import Merge, T
 class JointConstraints(Constraints):
     """The rows (x, 1) ⊗ (e_y − e_j)."""
 
-    can_be_swept = False
+    has_matrix = False
 
     def __init__(self, points: Constraints, comparisons: Comparisons, intercepts: int) -> None:
         """The `points` all have the sign +1, and no intercept."""
@@ -30,6 +30,10 @@ class JointConstraints(Constraints):
 
     def __repr__(self) -> str:
         return f"JointConstraints(count={self.count}, size={self.size})"
+
+    @cached_property
+    def y(self) -> Floats:  # type: ignore[override]
+        return np.ones(self.count)
 
     @cached_property
     def sides(self) -> Floats:

@@ -1,12 +1,10 @@
 """The joint margin hands a problem's view to the hard or the soft margin, and translates the answer back."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
 
-from hyperrefine.engine.driver import Stage
 from hyperrefine.engine.settings import Progress, Settings, describe
 from hyperrefine.errors import InputError
 from hyperrefine.margins.joint.constraints import JointUnits
@@ -17,9 +15,6 @@ from hyperrefine.model.joint import JointProblem
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Interrupted, Result, Support
 from hyperrefine.numerics.arithmetic import Floats
-
-# These stages work on a stored matrix of all the rows, which the view does not have.
-_NEED_STORED_ROWS = ("coordinate descent", "sample", "principal axes")
 
 
 class JointMargin(Margin):
@@ -43,7 +38,7 @@ class JointMargin(Margin):
 
         units, watched = JointUnits(view, self._binary.units), settings._replace(callback=callback and tell)
         try:
-            return translated(self._binary.solve_in(view.problem, units, view.restated(init), watched, _on_a_view))
+            return translated(self._binary.solve_in(view.problem, units, view.restated(init), watched))
         except Interrupted as stop:
             raise Interrupted(translated(stop.result)) from None
 
@@ -80,10 +75,6 @@ class JointMargin(Margin):
 def _view_of(problem: Problem) -> View:
     assert isinstance(problem, JointProblem)
     return View(problem)
-
-
-def _on_a_view(stages: Iterator[Stage]) -> Iterator[Stage]:
-    return (stage for stage in stages if stage.name not in _NEED_STORED_ROWS)
 
 
 def _note(note: str) -> str:

@@ -9,7 +9,7 @@ from hyperrefine.engine.constraints import Units
 from hyperrefine.engine.driver import run
 from hyperrefine.engine.settings import Settings
 from hyperrefine.errors import OptionError
-from hyperrefine.margins.margin import BinaryMargin, Delegate, Proposal, StageFilter
+from hyperrefine.margins.margin import BinaryMargin, Delegate, Proposal
 from hyperrefine.margins.soft.certificate import balanced, caps
 from hyperrefine.margins.soft.conclusion import Best, certified
 from hyperrefine.margins.soft.judge import judge_soft, judge_soft_against
@@ -32,9 +32,9 @@ class SoftMargin(BinaryMargin):
     def __init__(self, loss: str) -> None:
         self._loss = LOSSES[loss]
 
-    def solve_in(self, problem: Problem, units: Units, init: Result, settings: Settings, keep: StageFilter) -> Result:
+    def solve_in(self, problem: Problem, units: Units, init: Result, settings: Settings) -> Result:
         ladder = Ladder(problem, units, init, settings)
-        return run(keep(ladder.stages()), Best(problem, units, ladder.last, settings), settings)
+        return run(ladder.stages(), Best(problem, units, ladder.last, settings), settings)
 
     def solve_stack(self, stack: Stack, settings: Settings) -> list[Result | None]:
         from hyperrefine.margins.soft.stacked import solve_stack

@@ -38,7 +38,11 @@ class Ladder:
         rows, clock, has_kernels = self._rows, self._settings.clock, kernels.repay(self._rows.seconds_without_kernels)
         if self._loss is HINGE and sample_size(rows):
             yield Stage("sample", self._sampled)
-        elif has_kernels and (rows.is_sparse or rows.is_plain or rows.count * rows.width <= 2 * COPIED_ENTRIES):
+        elif (
+            has_kernels
+            and rows.has_matrix
+            and (rows.is_sparse or rows.is_plain or rows.count * rows.width <= 2 * COPIED_ENTRIES)
+        ):
             yield Stage("coordinate descent", self._descend)
             if self._loss is HINGE and not rows.is_sparse and self._suits_active_set():
                 solver = ActiveSetSolver(clock, by_gram=prefers_gram(rows, ACTIVE_POOL), radius=rows.radius)
