@@ -144,7 +144,8 @@ def cluster(folder):
 
 def on_cluster(name, data, address, *options):
     run = refine(data, "--scheduler", address, *options)
-    row(name, run.result["status"], f"{run.seconds:.1f}", f"{run.megabytes:.0f}", f"{run.received:.0f}")
+    figures = (f"{run.seconds:.1f}", f"{run.megabytes:.0f}", f"{run.received:.0f}")
+    row(name, run.result["status"], run.result["iterations"], *figures)
     return run
 
 
@@ -177,7 +178,7 @@ def main(arguments):
     row("Its decoder alone", "", "", f"{seconds:.1f}", "1.0", f"{decoder / 1e6:.0f}")
     small, large = on_disk(f"{few:,} rows, NPY", tenth, *options), on_disk(f"{many:,} rows, NPY", whole, *options)
 
-    heading("On two workers", "Status", "Seconds", "Client's memory, MB", "Received by the client, MB")
+    heading("On two workers", "Status", "Iterations", "Seconds", "Client's memory, MB", "Received by the client, MB")
     with cluster(folder) as address:
         first = on_cluster(f"{few:,} rows, NPY", tenth, address, *options)
         second = on_cluster(f"{many:,} rows, NPY", whole, address, *options)
