@@ -215,6 +215,12 @@ def test_the_comparisons_are_never_written_out():
     assert peak < 8 * (10_000 * 19) * (20 * 20) / 10
 
 
+def test_rows_that_are_all_zero():
+    X, y = np.zeros((9, 2)), np.arange(9) % 3
+    assert refine(X, y, joint=True).status == "not_separable"
+    assert refine(X, y, joint=True, C=1).objective == pytest.approx(18)
+
+
 def test_wide_sparse_rows():
     rng = np.random.default_rng(0)
     X, y = sparse.random_array((90, 200_000), density=5e-5, rng=rng, format="csr"), np.arange(90) % 3

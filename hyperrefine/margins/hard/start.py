@@ -79,7 +79,7 @@ def _least_of_each_class(sides: Floats, scores: Floats, count: int) -> Indices:
 
 def _even_sample(rows: Constraints) -> Indices:
     """A few rows of each class from all over the data, or every row of a problem that is small or wide."""
-    if rows.count <= max(4 * SMALLEST_BLOCK, rows.size // 2):
+    if rows.count <= max(4 * SMALLEST_BLOCK, rows.size // 2 * rows.has_matrix):
         return np.arange(rows.count)
     return np.concatenate(rows.reduce(_spread_rows, _merge_spread))
 

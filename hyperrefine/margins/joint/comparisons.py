@@ -1,7 +1,7 @@
 """The rows x ⊗ (e_y − e_j) of the joint margin, which are never all written out.
 
-Each compares the score of a point's own class y with that of a rival class j. A plane holds the weights of each class
-in turn, and then any intercepts. So a scan is one product X·Wᵀ, from which each comparison picks two entries.
+Each compares the score of a point's own class y with that of a rival class j. A plane holds Wᵀ, a feature at a time,
+and then any intercepts. So a scan is one product X·Wᵀ, from which each comparison picks two entries.
 """
 
 import math
@@ -62,13 +62,13 @@ class Cells:
 
 
 def class_sums(points: Rows, table: Floats, origin: Floats | None = None) -> Floats:
-    """`table.T @ (X - origin)`, for a table with a row for each point."""
+    """`(X - origin).T @ table`, for a table with a row for each point."""
     if origin is None and (isinstance(points, SparseRows) or (isinstance(points, DenseRows) and points.is_ready)):
-        return np.asarray(table.T @ points.matrix)
-    used, total = np.flatnonzero(table.any(axis=1)), np.zeros((table.shape[1], points.shape[1]))
+        return np.asarray(points.matrix.T @ table)
+    used, total = np.flatnonzero(table.any(axis=1)), np.zeros((points.shape[1], table.shape[1]))
     for part in blocks(len(used), points.row_entries, COPIED_ENTRIES):
         some = points.take(used[part])
-        total += table[used[part]].T @ (some if origin is None else some - origin)
+        total += (some if origin is None else some - origin).T @ table[used[part]]
     return total
 
 
@@ -98,7 +98,7 @@ class ComparisonRows:
         return Cells(self.comparisons, self.points.shape[0])
 
     def dot(self, v: Floats) -> Floats:
-        scores = self.points.dot(v[: self.width].reshape(self.comparisons.classes, -1).T)
+        scores = self.points.dot(v[: self.width].reshape(-1, self.comparisons.classes))
         return self._cells.differences(scores + self.constant * v[self.width :] if self.constant else scores)
 
     def weighted_sum(self, weights: Floats) -> Floats:
@@ -119,7 +119,10 @@ class ComparisonRows:
         rows, columns, values = [], [], []
         for sign, classes in ((1.0, some.own), (-1.0, some.rival)):
             rows += [entries.row, np.arange(count * bool(self.constant))]
-            columns += [classes[entries.row] * points.shape[1] + entries.col, self.width + classes[: len(rows[-1])]]
+            columns += [
+                entries.col.astype(np.intp) * some.classes + classes[entries.row],
+                self.width + classes[: len(rows[-1])],
+            ]
             values += [sign * entries.data, np.full(len(rows[-1]), sign * self.constant)]
         places = np.concatenate(rows), np.concatenate(columns)
         return csr_array((np.concatenate(values), places), shape=(count, self.shape[1]))
@@ -129,10 +132,8 @@ def written_out(points: Matrix, comparisons: Comparisons, constant: float) -> Fl
     """A few comparisons as the rows of a dense array."""
     point, own, rival, classes = comparisons
     count, width = len(point), points.shape[1]
-    array = np.zeros((count, classes * (width + bool(constant))))
-    rows, entries = np.arange(count)[:, None], as_dense(points[point])
-    array[rows, own[:, None] * width + np.arange(width)] = entries
-    array[rows, rival[:, None] * width + np.arange(width)] = -entries
-    if constant:
-        array[:, classes * width :] = constant * comparisons.signs(np.arange(classes))
-    return array
+    array, entries = np.zeros((count, width + bool(constant), classes)), as_dense(points[point])
+    entries = np.column_stack([entries, np.full(count, constant)]) if constant else entries
+    array[np.arange(count), :, own] = entries
+    array[np.arange(count), :, rival] = -entries
+    return array.reshape(count, array.shape[1] * classes)

@@ -45,7 +45,7 @@ class JointConstraints(Constraints):
         return 2e-3 + 3e-7 * min(self.count, self.size) ** 2
 
     def scores(self, plane: Floats) -> Floats:
-        scores = self.points.scores(plane[: self.width].reshape(self.comparisons.classes, -1).T)
+        scores = self.points.scores(plane[: self.width].reshape(-1, self.comparisons.classes))
         if self.intercepts:
             scores += plane[self.width :]
         return self._cells.differences(scores)
@@ -53,7 +53,9 @@ class JointConstraints(Constraints):
     def combine(self, multipliers: Floats) -> Floats:
         points, table = self.points, self._cells.totals(multipliers)
         weights = class_sums(points.rows, table, points.centre)
-        return np.append(weights if points.scale is None else weights / points.scale, table.sum(0)[: self.intercepts])
+        return np.append(
+            weights if points.scale is None else weights / points.scale[:, None], table.sum(0)[: self.intercepts]
+        )
 
     def select(self, indices: Indices) -> "JointConstraints":
         used, comparisons = self.comparisons.part(indices)
@@ -62,7 +64,7 @@ class JointConstraints(Constraints):
     def dense(self, columns: Indices | None = None) -> Floats:
         if columns is None:
             return written_out(self.points.matrix, self.comparisons, float(bool(self.intercepts)))
-        classes, features = np.divmod(columns[columns < self.width], self.points.width)
+        features, classes = np.divmod(columns[columns < self.width], self.comparisons.classes)
         array = self.comparisons.signs(np.append(classes, columns[len(classes) :] - self.width))
         array[:, : len(classes)] *= as_dense(self.points.matrix[:, features])[self.comparisons.point]
         return array
@@ -70,7 +72,7 @@ class JointConstraints(Constraints):
     def gram(self, first: int, light: Mask) -> Floats:
         """An entry is x·x′ times (e_y − e_j)·(e_y′ − e_j′). A feature is light in every class or in none."""
         point, own, rival, classes = self.comparisons
-        matrix, light = self.points.matrix, light[: self.points.width]
+        matrix, light = self.points.matrix, light[::classes]
         matrix = matrix if light.all() else matrix[:, light]
         new, positions = np.unique(point[first:], return_inverse=True)
         if self.is_sparse:
@@ -87,7 +89,8 @@ class JointConstraints(Constraints):
 
     def rescaled(self, factors: Floats) -> Self:
         """The factors of a feature are the same in every class."""
-        return type(self)(self.points.rescaled(factors[: self.points.width]), self.comparisons, self.intercepts)
+        points = self.points.rescaled(factors[:: self.comparisons.classes])
+        return type(self)(points, self.comparisons, self.intercepts)
 
     @cached_property
     def sizes(self) -> Floats:
@@ -105,7 +108,7 @@ class JointConstraints(Constraints):
     def _for_each_class(self, sizes: Floats) -> Floats:
         """A row has a feature's value in only two of that feature's columns."""
         classes = self.comparisons.classes
-        return np.append(np.tile(sizes * (2 / classes) ** 0.5, classes), np.ones(self.intercepts))
+        return np.append(np.repeat(sizes * (2 / classes) ** 0.5, classes), np.ones(self.intercepts))
 
 
 class JointUnits(Units):
@@ -119,18 +122,17 @@ class JointUnits(Units):
         intercepts = classes * units.constraints.intercepts
         self.constraints = JointConstraints(replace(units.constraints, intercepts=0), view.comparisons, intercepts)
         self.unit = units.unit
-        self.columns = (np.arange(classes)[:, None] * width + np.arange(width)[units.columns]).ravel()
+        self.columns = (np.arange(width)[units.columns][:, None] * classes + np.arange(classes)).ravel()
 
     def features(self, is_chosen: Mask) -> Indices:
-        return self._units.features(is_chosen.reshape(self._view.comparisons.classes, -1).sum(axis=0) > 0)
+        return self._units.features(is_chosen.reshape(-1, self._view.comparisons.classes).sum(axis=1) > 0)
 
     def plane(self, w: Floats, b: float) -> Floats:
         planes = np.array([self._units.plane(*one) for one in zip(*self._view.by_class(w), strict=True)])
-        return np.concatenate(np.hsplit(_unshared(planes), [self._units.constraints.width]), axis=None)
+        return _unshared(planes).T.ravel()
 
     def hyperplane(self, plane: Floats) -> tuple[Floats, float]:
-        classes, width = self._view.comparisons.classes, self.constraints.width
-        planes = np.column_stack([plane[:width].reshape(classes, -1), *[plane[width:]] * (len(plane) > width)])
+        planes = plane.reshape(-1, self._view.comparisons.classes).T
         W, b = zip(*map(self._units.hyperplane, _unshared(planes)), strict=True)
         return self._view.flat(np.array(W), np.array(b)), 0.0
 

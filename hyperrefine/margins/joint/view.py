@@ -28,7 +28,7 @@ class View:
         # The intercepts' columns are about as large as a row, so that the error bounds suit data in any units.
         self._constant = power_of_two(joint.rows.magnitude / math.sqrt(count)) * formulation.intercept
         rows: Any = ComparisonRows(joint.rows, comparisons, self._constant)
-        scale = None if joint.scale is None else np.tile(joint.scale, self._classes)
+        scale = None if joint.scale is None else np.repeat(joint.scale, self._classes)
         if formulation.intercept:
             scale = np.append(np.ones(rows.width) if scale is None else scale, np.zeros(self._classes))
         self.problem = Problem(
@@ -46,13 +46,13 @@ class View:
 
     def flat(self, W: Floats, b: Floats) -> Floats:
         """The view's w, from a row of weights and an intercept for each class."""
-        return np.append(W, b / self._constant) if self._constant else W.ravel()
+        return np.append(W.T, b / self._constant) if self._constant else W.T.ravel()
 
     def by_class(self, w: Floats) -> tuple[Floats, Floats]:
         """The inverse of `flat`."""
         width = self._classes * self._features
         b = w[width:] * self._constant if self._constant else np.zeros(self._classes)
-        return w[:width].reshape(self._classes, self._features), b
+        return np.ascontiguousarray(w[:width].reshape(self._features, self._classes).T), b
 
     def restated(self, result: Result) -> Result:
         """A joint result, or an empty one, as a result of the view."""
