@@ -14,7 +14,7 @@ from hyperrefine.engine.driver import Stage
 from hyperrefine.engine.newton import NewtonSolver
 from hyperrefine.engine.ridge import is_factorised
 from hyperrefine.engine.working_set import EXACT, Dual, LocalSolver, WorkingSet
-from hyperrefine.margins.hard.block import ROUGH, SMALLEST_BLOCK, BlockMethod
+from hyperrefine.margins.hard.block import ROUGH, BlockMethod
 from hyperrefine.margins.hard.records import Bound, Step
 from hyperrefine.margins.hard.start import Start
 from hyperrefine.margins.hard.witness import find_witness
@@ -23,6 +23,9 @@ from hyperrefine.numerics import kernels
 from hyperrefine.numerics.arithmetic import Floats, norm
 from hyperrefine.numerics.linear import inner_products
 from hyperrefine.rows.dense import DenseRows
+
+# With fewer columns than this, the exact active set is quick enough without a rotation to their principal axes.
+FEWEST_AXES = 500
 
 
 class Ladder:
@@ -49,12 +52,7 @@ class Ladder:
         is_uneven = sizes.max() > DISPARITY**2 * sizes[sizes > 0].min(initial=math.inf)
         if self.current is None and is_uneven:
             yield Stage("balanced columns", partial(self._balanced, self._quick_solver, is_careful=False))
-        if (
-            rows.has_matrix
-            and not rows.is_sparse
-            and rows.width > 8 * SMALLEST_BLOCK
-            and is_affordable(rows, rows.count)
-        ):
+        if rows.has_matrix and not rows.is_sparse and rows.width > FEWEST_AXES and is_affordable(rows, rows.count):
             yield Stage("principal axes", self._on_principal_axes)
         if is_affordable(rows, len(self.indices)):
             yield Stage("exact active set", partial(self._search_exactly, is_balanced=True))

@@ -1,0 +1,113 @@
+"""Each rung of the ladders answers the data that it is there for, and the driver keeps its promises."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import hyperrefine
+from hyperrefine.engine import clock
+from hyperrefine.margins.hard import stages
+from tests import families, generated, generated_soft
+from tests.conftest import EIGHT_X, EIGHT_Y
+
+pytestmark = pytest.mark.usefixtures("either_core")
+
+
+def random_labels(n, d, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.standard_normal((n, d)), rng.permutation(np.resize([-1, 1], n))
+
+
+def test_rows_that_only_dead_columns_separate():
+    X, y = random_labels(60, 10)
+    X[:, 3] = y * np.abs(X[:, 3]) * 5e-33
+    assert hyperrefine.feasible(X, y).status == "separating"
+    result = hyperrefine.refine(X, y)
+    assert (result.status, "stopped" in result.solver) == ("approximate", False)
+    assert "column 3 (counting from 0)" in result.notes[0]
+    assert hyperrefine.refine(X, y, standardize=True).status == "optimal"
+    assert hyperrefine.refine(np.delete(X, 3, axis=1), y).status == "not_separable"
+
+
+def test_low_rank_but_for_rounding_is_solved_on_its_principal_axes(monkeypatch):
+    monkeypatch.setattr(stages, "FEWEST_AXES", 10)
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((90, 4), "f4") @ rng.standard_normal((4, 80), "f4"), np.resize([-1, 1], 90)
+    result = hyperrefine.refine(X, y)
+    assert (result.status, result.solver["stage"]) == ("optimal", "principal axes")
+    generated.judge(generated.Case("low rank", X, y), result)
+
+
+@pytest.mark.parametrize("keywords", [{}, {"C": 1.0}, {"C": 1.0, "loss": "squared_hinge"}])
+def test_nanoseconds_are_proved_to_the_tolerance_and_not_just_to_the_floor(keywords):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.standard_normal((200, 3)), 1.7e18 + 1e9 * rng.integers(0, 3 * 10**7, 200)])
+    y = np.sign(X[:, 0] + (X[:, 3] - X[:, 3].mean()) / 1e16 + rng.standard_normal(200) * bool(keywords))
+    result = hyperrefine.refine(X, y, **keywords)
+    report = hyperrefine.verify(X, y, result, exact=True)
+    assert report.holds
+    assert report.gap <= 1e-9
+
+
+def test_a_rare_class_has_w_of_zero():
+    rng = np.random.default_rng(0)
+    X, y = rng.random((3000, 8)) < 0.2, np.where(rng.random(3000) < 0.1, 1, -1)
+    result = hyperrefine.refine(X, y, C=1000)
+    assert (result.status, result.b, result.w.any()) == ("optimal", -1, False)
+    assert result.objective == pytest.approx(2000 * np.count_nonzero(y > 0))
+
+
+def test_a_witness_of_many_sparse_rows():
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((2600, 650), density=0.02, format="csr", random_state=rng)
+    y = rng.permutation(np.resize([-1, 1], 2600))
+    result = hyperrefine.refine(X, y)
+    assert result.status == "not_separable"
+    assert hyperrefine.verify(X, y, result, expect="not-separable")
+
+
+def test_a_very_wide_table_of_counts():
+    X, y = np.random.default_rng(0).integers(0, 9999, (10, 50_000)), np.repeat([0, 1], 5)
+    assert hyperrefine.refine(X, y, C=1).margin == pytest.approx(hyperrefine.refine(X, y).margin, rel=1e-9)
+    assert hyperrefine.refine(X, y, C=1).status == "optimal"
+
+
+@pytest.mark.parametrize("C", [1e-2, 1e8])
+def test_a_large_cost_on_unscaled_overlapping_rows(C):
+    X, y = families.timestamps(np.random.default_rng(5))
+    y[::7] *= -1
+    generated_soft.judge(X, y, {"C": C}, hyperrefine.refine(X, y, C=C), resolvable=np.inf)
+
+
+@pytest.mark.parametrize("C", [None, 1])
+def test_a_long_step_still_reports_and_can_be_stopped(C, monkeypatch):
+    monkeypatch.setattr(clock, "SILENT_SECONDS", 0.0)
+    X, y = random_labels(100, 80)
+    steps = []
+    result = hyperrefine.refine(X, y, C=C, callback=steps.append)
+    assert len(steps) > result.iterations == steps[-1].iteration
+    stopped = hyperrefine.refine(X, y, C=C, callback=lambda step: True)
+    assert (stopped.solver["stopped"], stopped.iterations) == ("the callback", 0)
+
+
+def test_the_count_of_iterations_runs_on_through_the_stages():
+    steps = []
+    result = hyperrefine.refine(EIGHT_X * [1, 1e200], EIGHT_Y, callback=steps.append)
+    assert result.solver["stage"] not in ("newton", "active set")
+    assert [step.iteration for step in steps] == list(range(1, result.iterations + 1))
+
+
+def test_the_certificates_import_no_solver():
+    """Only the package's own `__init__` is stubbed out, since that imports everything."""
+    script = (
+        "import importlib.util, sys, types\n"
+        "package = sys.modules['hyperrefine'] = types.ModuleType('hyperrefine')\n"
+        "package.__path__ = [sys.argv[1]]\n"
+        "import hyperrefine.margins.hard.certificate, hyperrefine.margins.soft.certificate, hyperrefine.margins.exact\n"
+        "print([name for name in sys.modules if name.startswith('hyperrefine.engine')])"
+    )
+    command = [sys.executable, "-c", script, hyperrefine.__path__[0]]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "[]\n"
