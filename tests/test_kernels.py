@@ -75,13 +75,13 @@ def test_no_command_on_a_small_dense_file_loads_numba(tmp_path):
         "refine mnist_test_4_6.npz -o best.json",
         "verify best.json",
         "predict mnist_test_4_6.npz best.json",
-        "refine blobs.csv --method paper",
+        "refine mnist_test_4_6.npz --method paper",
         "refine iris_overlap.csv",
         "refine iris_overlap.csv -C 1",
         "diagnose iris_overlap.csv",
         "pairs wine.h5",
         "refine wine.h5 --joint",
-        "tune iris_overlap.csv",
+        "tune wine.h5 --folds 10",
     ]
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run(

@@ -1,5 +1,6 @@
 """Opening a dataset together with an earlier result, which may say how to read it and which problem it solves."""
 
+import math
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -27,6 +28,10 @@ from hyperrefine.rows.stored import Scanning
 
 class StaleLabelsError(InputError):
     """A data file has changed, so the labels that an earlier result records for it may belong to other rows."""
+
+
+# A command on dense data of up to this many entries should be done before a compiler could have started.
+SMALL_ENTRIES = 2**21
 
 
 class Opened(NamedTuple):
@@ -124,6 +129,8 @@ def opening(
         formulation = shared.formulation(posed)
         reused |= {key: value for key, value in formulation.given().items() if key not in shared.posing}
         dataset = load_dataset(source, request)
+        if not dataset.rows.is_sparse and math.prod(dataset.rows.shape) <= SMALL_ENTRIES:
+            stack.enter_context(kernels.reluctantly())
         is_reread = any(dataset.description["options"][key] != recorded.get(key) for key in shared.reading.given())
         remarks = (f"Reusing {as_flags(reused)} from the result.",) if reused else ()
         if earlier is not None and posing and posed is not earlier.formulation:

@@ -80,7 +80,7 @@ class NewtonSolver:
             return False
         state = members.state
         # This is the largest κ at which no column but a heavy one needs a proximal term.
-        size = min(rows.radius, float(rows.sizes[: rows.width].max())) or 1.0
+        size = min(rows.radius, max(float(rows.sizes[: rows.width].max()), SMALL_SHARE * rows.radius))
         penalty = STIFFNESS / 2 / float(members.costs.mean()) / size / size
         penalty = min(max(penalty, self._penalty), _largest_penalty(members))
         steps, left = self._attempt(members, penalty, is_pivoting=True)
@@ -127,6 +127,9 @@ class NewtonSolver:
         # A column that the sample of `sizes` found empty may still have a few entries.
         squares = np.maximum(rows.sizes**2, penalised * (SMALL_SHARE * rows.radius * rows.radius / rows.width))
         ridges = np.maximum(penalised, squares * (slope * float(costs.mean()) / STIFFNESS))
+        # An intercept whose column is shorter than a row would follow the plane too slowly.
+        length = float(squares[: rows.width] @ (1 / ridges[: rows.width]))
+        np.minimum(ridges[rows.width :], SMALL_SHARE / length if length else math.inf, out=ridges[rows.width :])
         raw, steps, fewest, setbacks = offsets + slope * members.shortfalls, 0, len(members), 0
 
         # The first step keeps the last round's pieces. It follows the path of solutions as κ grows.

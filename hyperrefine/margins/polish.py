@@ -3,7 +3,8 @@
 Both certificates need Σa·y·x to equal w. Rounding a multiplier to a float moves that sum by ε·a·|x|, which in a column
 of timestamps is more than the whole tolerance. So the free multipliers first take up all but the rounding of the
 difference. A few rows that had no multiplier then get tiny ones, whose floats are fine enough to take up the rest.
-They cost the bound only their own size.
+They cost the bound only their own size. Where every row has a multiplier already, two of them are moved by the numbers
+of last-place units whose effects on the largest column most nearly cancel the rest.
 """
 
 import numpy as np
@@ -14,6 +15,8 @@ from hyperrefine.rows import COPIED_ENTRIES
 
 # The tiny multipliers start this many times larger than the change that they are expected to make.
 RESERVE = 16
+# The most last-place units that are tried. More would unbalance the classes beyond what the certificates allow for.
+MOST_UNITS = 2**10
 
 
 def polished(
@@ -52,12 +55,14 @@ def polished(
     sizes[sizes == 0] = 1.0
     effects = np.column_stack([entries - centre, *[np.ones(len(y))] * intercept]) * y[:, None] / sizes
 
+    def residual() -> Floats:
+        sums = exact_sums(np.column_stack([entries, np.ones(len(y))]), a * y)
+        return np.append(goal[columns] - sums[:-1] + centre * sums[-1], [-sums[-1]] * intercept) / sizes
+
     def change(rows: Indices, room: Floats) -> Floats:
         """The least change of these multipliers, beside their room, that would remove the difference."""
-        sums = exact_sums(np.column_stack([entries, np.ones(len(y))]), a * y)
-        residual = np.append(goal[columns] - sums[:-1] + centre * sums[-1], [-sums[-1]] * intercept) / sizes
         roots = np.sqrt(room)
-        return roots * np.linalg.lstsq((effects[rows] * roots[:, None]).T, residual, rcond=EPS)[0]
+        return roots * np.linalg.lstsq((effects[rows] * roots[:, None]).T, residual(), rcond=EPS)[0]
 
     def mend(rows: Indices) -> None:
         for _ in range(2 * bool(len(rows))):  # the second pass removes the error of the first
@@ -68,6 +73,22 @@ def polished(
         a[spare] = RESERVE * (np.abs(change(spare, np.ones(len(spare)))).max() + EPS * a[free].max(initial=0.0))
         mend(free)
         mend(spare)
+    elif len(free) > 1:
+        largest = int((sizes[: len(columns)] / scale[columns]).argmax())
+        a[free] = np.minimum(_best_rounding(a[free], effects[free, largest], float(residual()[largest])), caps[free])
     order = np.argsort(indices)
     order = order[a[order] > 0]
     return (indices[order], a[order]) if np.isfinite(a).all() else None
+
+
+def _best_rounding(a: Floats, effects: Floats, residual: float) -> Floats:
+    """The multipliers, with the two of finest effect moved so that Σ change·effect is as near the residual as can be."""
+    units = np.spacing(a)
+    steps = units * effects
+    # A step so fine that it would take too many to reach the residual is of no use.
+    one, other = np.where(np.abs(steps) * MOST_UNITS > abs(residual), np.abs(steps), np.inf).argsort()[:2]
+    counts = np.arange(-MOST_UNITS, MOST_UNITS + 1)
+    others = np.rint((residual - counts * steps[one]) / steps[other])
+    best = np.abs(residual - counts * steps[one] - others * steps[other]).argmin()
+    a[[one, other]] += counts[best] * units[one], others[best] * units[other]
+    return a

@@ -33,7 +33,7 @@ NOT_KEPT = (
     "hyperrefine is compiling its fast loops. To keep them for later runs, set NUMBA_CACHE_DIR to a writable folder."
 )
 
-_tally = 0.0
+_tally, _reluctance = 0.0, 1
 _is_announced = False
 _unregistered: list[tuple[Callable[..., Any], Callable[..., Any]]] = []
 _nested: list[Callable[..., Any]] = []
@@ -45,12 +45,23 @@ def repay(seconds: float = 0.0) -> bool:
     """Add work that is expected to take this long without kernels, and say whether to use them."""
     global _tally
     _tally += seconds
-    return _tally >= WORTH_LOADING
+    return _tally >= WORTH_LOADING * _reluctance
+
+
+@contextmanager
+def reluctantly() -> Iterator[None]:
+    """Wait for twenty times the usual work. A process that will soon end has less to gain from loading the kernels."""
+    global _reluctance
+    before, _reluctance = _reluctance, 20
+    try:
+        yield
+    finally:
+        _reluctance = before
 
 
 def would_repay(seconds: float) -> bool:
     """As `repay`, for work that is tallied piece by piece anyway if it is done without kernels."""
-    return _tally + seconds >= WORTH_LOADING and repay(seconds)
+    return _tally + seconds >= WORTH_LOADING * _reluctance and repay(seconds)
 
 
 def helper(function: F) -> F:

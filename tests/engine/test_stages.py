@@ -32,10 +32,11 @@ def test_rows_that_only_dead_columns_separate():
     assert hyperrefine.refine(np.delete(X, 3, axis=1), y).status == "not_separable"
 
 
-def test_low_rank_but_for_rounding_is_solved_on_its_principal_axes(monkeypatch):
+@pytest.mark.parametrize("width", [80, 200])
+def test_low_rank_but_for_rounding_is_solved_on_its_principal_axes(width, monkeypatch):
     monkeypatch.setattr(stages, "FEWEST_AXES", 10)
     rng = np.random.default_rng(0)
-    X, y = rng.standard_normal((90, 4), "f4") @ rng.standard_normal((4, 80), "f4"), np.resize([-1, 1], 90)
+    X, y = rng.standard_normal((90, 4), "f4") @ rng.standard_normal((4, width), "f4"), np.resize([-1, 1], 90)
     result = hyperrefine.refine(X, y)
     assert (result.status, result.solver["stage"]) == ("optimal", "principal axes")
     generated.judge(generated.Case("low rank", X, y), result)
@@ -50,6 +51,15 @@ def test_nanoseconds_are_proved_to_the_tolerance_and_not_just_to_the_floor(keywo
     report = hyperrefine.verify(X, y, result, exact=True)
     assert report.holds
     assert report.gap <= 1e-9
+
+
+@pytest.mark.parametrize("keywords", [{}, {"C": 0.01, "loss": "squared_hinge"}])
+def test_nanoseconds_when_every_row_is_a_support_vector(keywords):
+    X, y = random_labels(30, 3000)
+    X[:, 0] = 1.7e18 + 1e9 * np.random.default_rng(0).integers(0, 3 * 10**7, 30)
+    result = hyperrefine.refine(X, y, **keywords)
+    assert len(result.support.rows) == 30
+    assert hyperrefine.verify(X, y, result, exact=True).gap <= 1e-9 >= result.gap
 
 
 def test_a_rare_class_has_w_of_zero():

@@ -111,12 +111,16 @@ class Ladder:
         """A rotation keeps the margin, and turns nearly dependent columns into small ones, which can be balanced."""
         plain = self.rows.select(np.arange(self.rows.count))
         points = plain.rows.take(np.arange(plain.count))
-        axes = np.linalg.eigh(inner_products(points.T))[1]
+        if plain.count < plain.width:  # only the span of wide rows matters, and QR gives it without losing digits
+            span, triangle = np.linalg.qr(points.T)
+            axes = span @ np.linalg.eigh(inner_products(triangle))[1]
+        else:
+            axes = np.linalg.eigh(inner_products(points.T))[1]
         self.clock.check()
         rows = Constraints(DenseRows(inner_products(points, axes.T)), plain.y, plain.intercepts)
 
         def turned(plane: Floats, matrix: Floats) -> Floats:
-            return np.append(matrix @ plane[: rows.width], plane[rows.width :])
+            return np.append(matrix @ plane[: matrix.shape[1]], plane[matrix.shape[1] :])
 
         method = self._method(rows, is_careful=False)
         method.current = self.current and self.current._replace(plane=turned(self.current.plane, axes.T))

@@ -91,6 +91,9 @@ def certify(
     if plain.error <= PLAIN_SHARE * min(tol, DEFAULT_TOL):
         return plain
 
+    if intercept and abs(multipliers @ y) < AT_BOUND / IMBALANCE * multipliers.sum():
+        # Scaling rounded the multipliers, which a very large column would magnify. A small imbalance is kept instead.
+        a, columns = multipliers, (problem.y, Scattered(len(problem.y), indices, multipliers), *problem.cost_columns)
     # The balance is exact once each multiplier has lost this share of itself.
     if intercept and (imbalance := math.fsum((a * y).tolist())):
         lost[y * imbalance > 0] = abs(imbalance) / float(a[y * imbalance > 0].sum())
