@@ -16,7 +16,7 @@ from hyperrefine.model.diagnosis import Diagnosis, Separation
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Interrupted, Pairs, Result, Status
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Diagnosis",

@@ -3,7 +3,7 @@
 Both certificates need Σa·y·x to equal w. Rounding a multiplier to a float moves that sum by ε·a·|x|, which in a column
 of timestamps is more than the whole tolerance. So the free multipliers first take up all but the rounding of the
 difference. A few rows that had no multiplier then get tiny ones, whose floats are fine enough to take up the rest.
-They cost the bound only their own size. Where every row has a multiplier already, two of them are moved by the numbers
+They cost the bound only their own size. Where too few rows are without one, two of them are moved by the numbers
 of last-place units whose effects on the largest column most nearly cancel the rest.
 """
 
@@ -39,13 +39,10 @@ def polished(
     unused = unused[:: max(len(unused) // wanted, 1)]
     entries = np.vstack([as_dense(points[:, columns]), as_dense(problem.rows.take(unused)[:, columns])])
     indices, a = np.append(indices, unused), np.append(multipliers, np.zeros(len(unused)))
-    caps, y, intercept = (
-        np.append(caps, np.full(len(unused), np.inf)),
-        problem.y[indices],
-        problem.formulation.intercept,
-    )
+    caps = np.append(caps, np.full(len(unused), np.inf))
+    y, intercept = problem.y[indices], problem.formulation.intercept
     free = np.flatnonzero((a > 0) & (a < caps))
-    if len(unused) < wanted < len(free) // 4:  # many free rows can do without their lightest
+    if len(unused) < wanted < len(free) // 4 - len(w):  # far more free rows than columns can do without their lightest
         a[free[np.argsort(a[free])[:wanted]]] = 0.0
         free = np.flatnonzero((a > 0) & (a < caps))
     spare = np.flatnonzero(a == 0)
@@ -69,7 +66,7 @@ def polished(
             a[rows] = np.clip(a[rows] + change(rows, np.minimum(a, caps - a)[rows]), 0.0, caps[rows])
 
     mend(free)
-    if len(spare):
+    if len(spare) >= len(sizes):
         a[spare] = RESERVE * (np.abs(change(spare, np.ones(len(spare)))).max() + EPS * a[free].max(initial=0.0))
         mend(free)
         mend(spare)
@@ -82,7 +79,7 @@ def polished(
 
 
 def _best_rounding(a: Floats, effects: Floats, residual: float) -> Floats:
-    """The multipliers, with the two of finest effect moved so that Σ change·effect is as near the residual as can be."""
+    """The multipliers, with the two of finest effect moved so that Σ change·effect comes nearest the residual."""
     units = np.spacing(a)
     steps = units * effects
     # A step so fine that it would take too many to reach the residual is of no use.
