@@ -1,6 +1,7 @@
 """`diagnose` against two linear programs in HiGHS, on seeded designs: python -m tests.designs [FIRST] [COUNT]"""
 
 import sys
+import traceback
 from collections import Counter
 from typing import NamedTuple
 
@@ -111,9 +112,9 @@ def main(first=0, count=5000):
     for seed in range(first, first + count):
         try:
             verdicts[check(seed)] += 1
-        except AssertionError as error:
+        except AssertionError:
             verdicts["FAILED"] += 1
-            print(f"seed {seed}: {error!r}", flush=True)
+            print(f"seed {seed}: {traceback.format_exc(limit=-1)}", flush=True)
     print(dict(verdicts))
     return bool(verdicts["FAILED"])
 
