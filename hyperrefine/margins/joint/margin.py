@@ -37,8 +37,10 @@ class JointMargin(Margin):
             return replace(result, w=W, b=b, support=result.support and view.joint_support(result.support), **about)
 
         units, watched = JointUnits(view, self._binary.units), settings._replace(callback=callback and tell)
+        start = view.restated(init)
+        start = replace(start, support=view.ring(), at_bound=None) if start.support is None else start
         try:
-            return translated(self._binary.solve_in(view.problem, units, view.restated(init), watched))
+            return translated(self._binary.solve_in(view.problem, units, start, watched))
         except Interrupted as stop:
             raise Interrupted(translated(stop.result)) from None
 

@@ -59,6 +59,16 @@ class View:
         w = None if result.w is None else self.flat(result.w, result.b)
         return replace(result, w=w, b=None if w is None else 0.0, support=self.restated_support(result.support))
 
+    def ring(self) -> Support:
+        """Balanced multipliers to start from: a row of each class against the class before it and the one after.
+
+        The intercepts alone can satisfy comparisons that form no cycle of classes, which would tell a solver nothing.
+        """
+        own, rows = np.unique(self.joint.y, return_index=True)
+        numbers = self.joint.row_numbers(rows) * self._classes
+        numbers = np.union1d(*(numbers + (own.astype(np.intp) + step) % self._classes for step in (-1, 1)))
+        return Support(numbers, np.ones(len(numbers)))
+
     def restated_support(self, support: Support | None) -> Support | None:
         if not isinstance(support, JointSupport):
             return None
