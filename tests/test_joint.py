@@ -215,6 +215,15 @@ def test_the_comparisons_are_never_written_out():
     assert peak < 8 * (10_000 * 19) * (20 * 20) / 10
 
 
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_many_overlapping_rows_whose_labels_take_turns(loss):
+    X, y = blobs(classes=5, rows=30_000, width=12, distance=0.5)
+    order = np.random.default_rng(0).permutation(len(y))
+    result, shuffled = (refine(X[rows], y[rows], joint=True, C=1, loss=loss) for rows in (slice(None), order))
+    assert result.status == shuffled.status == "optimal"
+    assert result.objective == pytest.approx(shuffled.objective, rel=1e-9)
+
+
 def test_rows_that_are_all_zero():
     X, y = np.zeros((9, 2)), np.arange(9) % 3
     assert refine(X, y, joint=True).status == "not_separable"

@@ -61,12 +61,16 @@ def _by_rows(members: WorkingSet, system: System) -> Floats:
 def _by_columns(constraints: Constraints, system: System) -> Floats:
     free, weights, targets, gradient, ridge, *_ = system
     matrix, roots = np.diag(ridge), np.sqrt(weights)
+    # Several intercepts can all rise together without moving a score. Next to nothing resists that, so the matrix
+    # would not survive rounding, least of all float32's. No gradient points that way, so it can be given curvature.
+    if has_slack := constraints.intercepts > 1:
+        matrix[constraints.width :, constraints.width :] += float(weights.mean())
     for part in blocks(len(free), constraints.size, COPIED_ENTRIES // 4):
         rows = constraints.select(free[part]).dense()
         rows *= roots[part, None]
         # A well-conditioned step from a sample is rough anyway, so float32 does as well in half the time.
         is_rough = system.is_rough and float(np.vdot(rows, rows)) * FLOAT32_EPS < ridge[: constraints.width].min()
-        matrix += inner_products((rows.astype(np.float32) if is_rough else rows).T)
+        matrix += inner_products((rows.astype(np.float32) if is_rough and not has_slack else rows).T)
         gradient = gradient + (roots[part] * targets[part]) @ rows
     units = matrix.diagonal() ** -0.5
     matrix *= units
