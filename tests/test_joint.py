@@ -273,6 +273,7 @@ def test_the_commands(run, tmp_path):
         (3, 13),
     )
     assert run("verify", "--exact", stdin=solved.out).code == 0
+    assert run("predict", WINE, stdin=solved.out).out.split() == ["1"] * 59 + ["2"] * 71 + ["3"] * 48
     (tmp_path / "layer.json").write_text(json.dumps({name: solved.json[name] for name in ("w", "b")}))
     judged = run("verify", WINE, "layer.json", "--joint")
     assert (judged.code, judged.json["separates"]) == (1, True)
