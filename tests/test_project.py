@@ -12,15 +12,11 @@ import typer
 
 from hyperrefine.cli.commands import app
 from tests.conftest import ROOT, SAMPLES
+from tests.pages import PAGES, anchors, links, run_examples
 
 # Each imports only from those after it.
 LAYERS = ["__main__", "cli", "__init__", "estimator", "plots", "api", "formats", "baselines", "margins", "engine"]
 LAYERS += ["model", "rows", "numerics", "errors"]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
 def test_imports_run_one_way():
@@ -53,12 +49,28 @@ def test_every_command_and_option_is_documented():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(run, page, tmp_path):
     shutil.copytree(SAMPLES, tmp_path / "sample_data")
-    for line in "".join(blocks(page, "sh")).splitlines():
-        if line.startswith("hyperrefine ") and "--scheduler tcp" not in line:
-            line, _, comment = line.partition("#")
-            piped = ""
-            for command in line.split("|"):
-                outcome = run(*shlex.split(command)[1:], stdin=piped)
-                piped = outcome.out
-            assert outcome.code == int((re.findall(r"exit (\d)", comment) or [0])[0]), line
-    exec("\n".join(blocks(page, "python")), {})
+
+    def run_line(line):
+        piped = said = ""
+        for command in line.split("|"):
+            outcome = run(*shlex.split(command)[1:], stdin=piped)
+            piped, said = outcome.out, said + outcome.err
+        return outcome.code, said + piped
+
+    run_examples(page, run_line)
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md", SAMPLES / "README.md"], ids=lambda page: page.name)
+def test_every_link_resolves(page):
+    broken = []
+    for link in links(page):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(link)
+    assert not broken
+
+
+def test_the_readme_links_every_page():
+    linked = {ROOT / link.partition("#")[0] for link in links(ROOT / "README.md")}
+    assert set(PAGES) - linked == {ROOT / "README.md"}
