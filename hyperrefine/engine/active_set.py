@@ -16,7 +16,7 @@ import numpy as np
 from hyperrefine.engine import pivoting
 from hyperrefine.engine.clock import Clock
 from hyperrefine.engine.constraints import Constraints
-from hyperrefine.engine.working_set import LARGEST_GRAM, STIFFNESS, Dual, Outcome, WorkingSet
+from hyperrefine.engine.working_set import EXACT, LARGEST_GRAM, STIFFNESS, Dual, Outcome, WorkingSet
 from hyperrefine.numerics import kernels
 from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, norm
 from hyperrefine.rows import COPIED_ENTRIES, blocks
@@ -46,6 +46,7 @@ class ActiveSetSolver:
         self._plane: Floats | None = None
         self._largest_sum = self._limit = 0.0
         self._R = self._Q = _NOTHING
+        self._is_solved = False
         self._basis, self._size = np.arange(0), 0  # positions among the members
         self._rows = self._columns = np.arange(0)  # the basis's own indices, and the columns that the kernel sees
         self._units = self._proximal = self._centre = self._v = np.zeros(0)  # one entry for each column
@@ -98,8 +99,12 @@ class ActiveSetSolver:
         else:
             self._v = v[: len(columns)]
         members.set_plane(self._v * self._units)
-        self._plane, self._rows = members.plane, members.indices[self._basis[: self._size]]
-        if status == pivoting.HELD_BACK:
+        rows, was_solved = members.indices[self._basis[: self._size]], self._is_solved
+        self._is_solved = status == pivoting.SOLVED and accuracy <= EXACT and not self._by_gram
+        # Being asked for the same answer twice also shows that the proximal term is holding the plane back.
+        is_repeated = was_solved and self._is_solved and np.array_equal(rows, self._rows)
+        self._plane, self._rows = members.plane, rows
+        if status == pivoting.HELD_BACK or (is_repeated and self._proximal[: members.whole.width].any()):
             self._plane, self._limit = None, HEADROOM * self._limit
         if members.noise > 1 / HEADROOM:  # the scores have lost all meaning
             return Outcome.STUCK
@@ -140,14 +145,13 @@ class ActiveSetSolver:
     def _balance(self, members: WorkingSet) -> None:
         """Choose the factor that each column is multiplied by, and the share of its penalty that is proximal."""
         whole, (cap, _) = members.whole, members.dual
-        # A large cost would let the rows at their cap throw the plane far from a good start, so it lowers the limit.
-        cost = float(members.costs.mean()) if (members.scaled == cap).any() else 0.0
-        limit = self._limit = self._limit or min(
-            HEADROOM * self._radius, math.sqrt(STIFFNESS / cost) if cost else math.inf
-        )
+        cost = float(members.costs.mean())
+        # A small cost would let a proximal term move too slowly while no row is free. A large one would let the rows at
+        # their cap throw the plane far from a good start.
+        slowest = HEADROOM / math.sqrt(cap * cost)
+        fastest = math.sqrt(STIFFNESS / cost) if (members.scaled == cap).any() else math.inf
+        limit = self._limit = self._limit or max(min(HEADROOM * self._radius, fastest), slowest)
         self._units = np.minimum(limit / whole.sizes, 1.0)
-        # A small cost would let the intercept move too slowly while no row is free.
-        slowest = HEADROOM / math.sqrt(cap * float(members.costs.mean()))
         intercept = min(limit, HEADROOM * norm((whole.sizes * self._units)[: whole.width]) or limit)
         self._units[whole.width :] = max(intercept, slowest)
         self._proximal = 1 - self._units**2

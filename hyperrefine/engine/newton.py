@@ -84,7 +84,7 @@ class NewtonSolver:
         penalty = STIFFNESS / 2 / float(members.costs.mean()) / size / size
         penalty = min(max(penalty, self._penalty), _largest_penalty(members))
         steps, left = self._attempt(members, penalty, is_pivoting=True)
-        if steps and not left and members.violations().max() < SMALL_SHARE * violation:
+        if steps and not left and members.violations().max() < max(SMALL_SHARE * violation, EXACT):
             return True
         members.state, self._most_changes = state, changes / 2 - 1
         return False
@@ -144,7 +144,9 @@ class NewtonSolver:
                 is_free, is_bound = _pieces(raw, cap)
             restoring = ridges * (members.plane - first_plane) + penalised * first_plane
             base = np.where(is_free, offsets, is_bound)
-            step, is_sampled = self._direction(members, np.flatnonzero(is_free), base, slope, ridges, restoring)
+            step, change, is_sampled = self._direction(
+                members, free := np.flatnonzero(is_free), base, slope, ridges, restoring
+            )
             fall = members.constraints.scores(step)
             now_free, now_bound = _pieces(raw - slope * fall, cap)
             changes = int(np.count_nonzero((now_free != is_free) | (now_bound != is_bound))) + is_sampled
@@ -164,13 +166,15 @@ class NewtonSolver:
             if is_over:
                 break
             following = False
+        if not changes and change is not None:  # a large κ would magnify the rounding of the shortfalls
+            raw[free] = members.scaled[free] + change / costs[free]
         members.set_multipliers(np.clip(raw, 0.0, cap))
         return steps, changes
 
     def _direction(
         self, members: WorkingSet, free: Indices, base: Floats, slope: float, ridges: Floats, restoring: Floats
-    ) -> tuple[Floats, bool]:
-        """The Newton step if no row left its piece, and whether its curvature was only estimated from a sample."""
+    ) -> tuple[Floats, Floats | None, bool]:
+        """`ridge.solve` for the step if no row left its piece, and whether the curvature was only that of a sample."""
         rows, weights, targets = members.whole, slope * members.costs[free], members.shortfalls[free]
         is_sampled = len(free) > self._sample and ridge.is_factorised(rows, len(free))
         if is_sampled or members.dual.curvature:  # the whole gradient, which vanishes at the optimum
@@ -189,7 +193,7 @@ class NewtonSolver:
             math.sqrt(slope * float(members.costs.mean()) / FIRST_STIFFNESS) * rows.radius, 1
         )
         system = ridge.System(free, weights, targets, members.combination - restoring, ridges, accuracy, is_sampled)
-        return ridge.solve(members, system, self._clock), is_sampled
+        return *ridge.solve(members, system, self._clock), is_sampled
 
 
 def _first_penalty(members: WorkingSet) -> float:

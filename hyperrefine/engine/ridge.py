@@ -34,18 +34,21 @@ def is_factorised(constraints: Constraints, count: int) -> bool:
     return min(count, constraints.size) <= (LARGEST_SPARSE_FACTOR if constraints.is_sparse else LARGEST_GRAM)
 
 
-def solve(members: WorkingSet, system: System, clock: Clock) -> Floats:
-    """It raises LinAlgError if rounding defeats the factorisation."""
+def solve(members: WorkingSet, system: System, clock: Clock) -> tuple[Floats, Floats | None]:
+    """u, and W·(targets − Z·u) where the method finds that directly, and so without cancellation.
+
+    It raises LinAlgError if rounding defeats the factorisation.
+    """
     if not len(system.free):
-        return system.gradient / system.ridge
+        return system.gradient / system.ridge, None
     if not is_factorised(members.constraints, len(system.free)):
-        return _by_gradients(members, system, clock)
+        return _by_gradients(members, system, clock), None
     if len(system.free) < members.whole.size:
         return _by_rows(members, system)
-    return _by_columns(members.constraints, system)
+    return _by_columns(members.constraints, system), None
 
 
-def _by_rows(members: WorkingSet, system: System) -> Floats:
+def _by_rows(members: WorkingSet, system: System) -> tuple[Floats, Floats]:
     """By the Woodbury identity, u = (gradient + Zᵀ·change) / ridge for one change of multiplier in each row."""
     free, weights, targets, gradient, ridge, *_ = system
     rows, light = members.constraints.select(free), ridge[: members.whole.width] == 1
@@ -55,7 +58,7 @@ def _by_rows(members: WorkingSet, system: System) -> Floats:
         matrix += np.dot(columns / ridge[others], columns.T)
     matrix.flat[:: len(free) + 1] += 1 / weights
     change = solve_definite(matrix, targets - rows.scores(gradient / ridge))
-    return (gradient + rows.combine(change)) / ridge
+    return (gradient + rows.combine(change)) / ridge, change
 
 
 def _by_columns(constraints: Constraints, system: System) -> Floats:

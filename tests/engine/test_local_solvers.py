@@ -59,7 +59,7 @@ def test_each_way_of_solving_the_regression(count, form, monkeypatch):
     free, weights, targets = np.arange(count), rng.uniform(1, 2, count), rng.standard_normal(count)
     gradient, ridges = rng.standard_normal(31), np.append(np.where(np.arange(30) < 2, 50.0, 1.0), 0.01)
     system = ridge.System(free, weights, targets, gradient, ridges, 1e-12)
-    step = ridge.solve(WorkingSet(rows, Dual(), np.ones(80)), system, Clock(None))
+    step, _ = ridge.solve(WorkingSet(rows, Dual(), np.ones(80)), system, Clock(None))
     assert ridges * step == pytest.approx(gradient + (weights * (targets - Z[free] @ step)) @ Z[free], abs=1e-4)
 
 

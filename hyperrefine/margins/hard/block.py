@@ -5,7 +5,8 @@
 3. Scan all rows against that optimum.
 4. Rotate toward it as far as the margin grows. Until some local optimum separates all rows, there is nothing to rotate.
 
-Rows are dropped from the working set only when the upper bound has reached a new low, so the loop cannot cycle.
+Rows are dropped from the working set only when the upper bound or the sum of the multipliers has set a new record, so
+the loop cannot cycle.
 """
 
 import math
@@ -29,8 +30,8 @@ GROWTH = 0.6
 SMALLEST_BLOCK = 64
 # A local optimum may be this far off until the violators are under this share of the support vectors.
 ROUGH = 0.1
-# Data with this many times more rows than a pool of near rows is scanned only when the pool has no violator left.
-TALL = 16
+# Between scans of large data, the loop works on a pool of near rows, which holds at most one row in this many.
+TALL = 8
 
 # Given the rows that may overlap, with their multipliers, it returns a proof that they do, if it finds one.
 WitnessFinder = Callable[[Indices, Floats], Bound | None]
@@ -41,7 +42,11 @@ class BlockMethod:
         self.members, self.current, self._find_witness = members, current, find_witness
         self._rows = members.whole
         self._pool: tuple[Indices, Constraints] | None = None  # near rows in memory, which include the members
-        self._pool_size = min(4 * SMALLEST_BLOCK * self._rows.size, COPIED_ENTRIES // 4 // self._rows.row_entries)
+        self._pool_size = min(
+            4 * SMALLEST_BLOCK * self._rows.size,
+            COPIED_ENTRIES // 4 // self._rows.row_entries,
+            self._rows.count // TALL,
+        )
         self._ratio, self._total = 1.0, 0.0  # at the last search for a witness
 
     def steps(self, solver: LocalSolver, accuracy: float = ROUGH, *, has_successor: bool = False) -> Iterator[Step]:
@@ -61,7 +66,7 @@ class BlockMethod:
             bound = Bound.of(members.constraints, members.indices, members.scaled)
             supports = 0 if bound is None else len(bound.indices)
             has_fallen = bound is not None and patience.note("bound", bound.value, 1 - math.sqrt(EXACT))
-            patience.note("total", 1 / (members.scaled.sum() or math.inf) or math.inf)
+            has_fallen |= patience.note("total", 1 / (members.scaled.sum() or math.inf) or math.inf)
             patience.note("violation", float(members.violations().max()))
             # A plane that leans on far more rows than it has coordinates would draw in most of the data.
             if outcome is Outcome.IMPROVED and (accuracy <= EXACT or supports > 2 * self._rows.size + SMALLEST_BLOCK):
@@ -95,18 +100,20 @@ class BlockMethod:
         return Question(self.members.plane, members, count, NEAR, 1 - EXACT - self.members.noise)
 
     def _survey_pool(self, count: int) -> Survey | None:
-        """The pool's violators, if it has any."""
+        """The pool's violators, unless it has too few."""
         if self._pool is None:
             return None
         indices, rows = self._pool
         found = survey(rows, self._question(indices.searchsorted(self.members.indices), count))
-        return found._replace(newcomers=indices[found.newcomers]) if found.violators else None
+        # The cheaper a scan of all rows is beside one of the pool, the sooner it is worth making.
+        is_spent = found.violators <= count * TALL * len(indices) // self._rows.count
+        return None if is_spent else found._replace(newcomers=indices[found.newcomers])
 
     def _survey_all(self, count: int) -> Survey:
         rows, members = self._rows, self.members
         question, is_tall = self._question(members.indices, count), self._is_tall(count)
         if is_tall:
-            question = question._replace(most=self._pool_size + count, near=math.inf)
+            question = question._replace(most=self._pool_size, near=math.inf)
         if self.current is not None:
             ceiling = float(rows.select(self.current.nearest).scores(members.plane).max())
             question = question._replace(start=self.current.plane, ceiling=ceiling + EXACT + members.noise)
@@ -117,7 +124,7 @@ class BlockMethod:
         return found
 
     def _is_tall(self, count: int) -> bool:
-        return self._rows.count > TALL * (self._pool_size + count)
+        return self._rows.count * self._rows.row_entries > COPIED_ENTRIES // 2 and self._pool_size > 2 * count
 
     def _fill_pool(self, newcomers: Indices) -> None:
         indices = np.sort(np.append(self.members.indices, newcomers))

@@ -85,4 +85,4 @@ def _least_change(rows: Constraints, weights: Floats, residual: Floats, clock: C
     squares[squares == 0] = 1.0
     rows.sizes, members = np.sqrt(squares), WorkingSet(rows, Dual(), weights)
     system = ridge.System(members.indices, weights / RIDGE, 0 * weights, residual, squares, VANISHED**2)
-    return rows.scores(ridge.solve(members, system, clock)) / RIDGE
+    return rows.scores(ridge.solve(members, system, clock)[0]) / RIDGE

@@ -98,7 +98,8 @@ def rounds(
         # While the multipliers climb toward a large C, the gap stays near 1.
         patience.note("total", 1 / (float(members.costs @ members.scaled) or math.inf) or math.inf)
         patience.note("objective", iterate.objective, 1 - FEW**5)
-        if 0 < most < math.inf and iterate.dual_objective > 0:  # an active set gains slowly but surely
+        if 0 < most < math.inf and iterate.dual_objective > 0 and (strays or outcome is Outcome.IMPROVED):
+            # While it is making exchanges, an active set gains slowly but surely.
             patience.note("dual", 1 / iterate.dual_objective, 1 - math.sqrt(EXACT))
         reach = REACH * norm(members.shortfalls - before) / math.sqrt(len(before)) + EXACT
         pool = members if strays else pool
