@@ -65,6 +65,8 @@ class NewtonSolver:
             self._last_count = len(members)
             return Outcome.SOLVED if self._repeats < MOST_STEPS // 8 else Outcome.STUCK
         growth = GROWTH ** (3 if not self._changes else max(min(2 - steps / 4, 1), -1))
+        if not members.whole.has_matrix and not ridge.is_factorised(members.whole, free):
+            growth **= 1 / 4  # no sweeps have found the pieces, and conjugate gradients are quick only at a small κ
         self._penalty = min(self._penalty * growth, _largest_penalty(members))
         # A hard margin is all penalty, so it cannot be found once the proximal term outweighs that in every column.
         stiffness = self._penalty * members.whole.radius * members.whole.radius / members.whole.width
