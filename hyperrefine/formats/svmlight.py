@@ -1,14 +1,14 @@
 """svmlight and LIBSVM files.
 
-scikit-learn's reader is the faster on a large file, but it takes a second to import, its errors name no line, and it
-refuses some sound files. So small files, and those that it refuses, are read line by line here.
+NumPy converts the pairs of a plain file in one call. Any other file is read pair by pair, which is slower, but takes
+costs and rows without labels, and names the line of a fault.
 """
 
-import io
 import math
 import re
 from array import array
 from collections.abc import Iterator
+from itertools import chain
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -19,8 +19,6 @@ from hyperrefine.formats.text import as_text
 from hyperrefine.model.features import MOST_FEATURES
 from hyperrefine.numerics.arithmetic import Floats
 
-# From about this many entries, scikit-learn's reader makes up for the time that it takes to import.
-MANY_ENTRIES = 2 * 10**6
 # Rows that are compared to tell a precomputed kernel by its symmetry.
 KERNEL_SAMPLE = 64
 
@@ -45,7 +43,7 @@ def is_svmlight(start: bytes, encoding: str | None) -> bool:
 def read_svmlight(file: IO[bytes], request: Request) -> Content:
     with as_text(file, request.options.encoding) as stream:
         text = stream.read()
-    matrix, y, costs = (text.count(":") >= MANY_ENTRIES and _parse_large(text)) or _parse_lines(text)
+    matrix, y, costs = _parse_plain(text) or _parse_lines(text)
     has_zero, model = bool((matrix.indices == 0).any()), request.model
     is_zero_based = request.options.index_base == 0 or (model and model.index_base == 0)
     if has_zero and not is_zero_based and _is_kernel(matrix):
@@ -94,16 +92,31 @@ def _is_kernel(matrix: Any) -> bool:
     return bool(kernel.diagonal().any() and np.allclose(kernel, kernel.T, rtol=1e-4, atol=0))  # as printed, rounded
 
 
-def _parse_large(text: str) -> _Parsed | None:
-    """None for a file that scikit-learn refuses, or should refuse."""
-    from sklearn.datasets import load_svmlight_file
+def _parse_plain(text: str) -> _Parsed | None:
+    """None unless each line is a label and sound index:value pairs, perhaps after a query's number."""
+    from scipy.sparse import csr_array
 
+    labels, ends = array("d"), array("q", [0])
+
+    def pairs_by_line() -> Iterator[list[str]]:
+        for _, words in _lines(text):
+            pairs = words[2:] if len(words) > 1 and words[1].startswith("qid:") else words[1:]
+            labels.append(_number(words[0]))
+            ends.append(ends[-1] + len(pairs))
+            yield pairs
+
+    pairs = chain.from_iterable(pairs_by_line())
     try:
-        matrix, y = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
-    except (ValueError, OverflowError):
+        indices, values = np.loadtxt(chain([next(pairs)], pairs), comments=None, delimiter=":", ndmin=2, unpack=True)
+    except (StopIteration, ValueError):
         return None
-    is_sound = np.isfinite(matrix.data).all() and np.isfinite(y).all() and matrix.shape[1] <= MOST_FEATURES
-    return _Parsed(matrix, y) if is_sound else None
+    y, are_indices = np.asarray(labels), (indices >= 0) & (indices < MOST_FEATURES) & (indices == np.floor(indices))
+    if not (are_indices.all() and np.isfinite(values).all() and np.isfinite(y).all()):
+        return None
+    columns = indices.astype(np.int64)
+    matrix = csr_array((values.copy(), columns, np.asarray(ends)), shape=(len(y), columns.max() + 1))
+    matrix.sort_indices()
+    return _Parsed(matrix, y) if matrix.has_canonical_format else None  # otherwise a line repeats an index
 
 
 def _parse_lines(text: str) -> _Parsed:

@@ -95,14 +95,17 @@ def test_both_parsers_agree(rows):
     text = "".join(
         f"{k - 1:+} qid:3 {' '.join(f'{j}:{row[j]!r}' for j in sorted(row))} # 1:1\n" for k, row in enumerate(rows)
     )
-    small, large = svmlight._parse_lines(text), svmlight._parse_large(text)
+    small, large = svmlight._parse_lines(text), svmlight._parse_plain(text)
     assert np.array_equal(small.matrix.toarray(), large.matrix.toarray())
     assert np.array_equal(small.y, large.y)
 
 
-@pytest.mark.parametrize("many", [0, svmlight.MANY_ENTRIES])
-def test_a_cost_is_the_weight_of_its_row(run, monkeypatch, many):
-    monkeypatch.setattr(svmlight, "MANY_ENTRIES", many)
+@pytest.mark.parametrize("pairs", ["", "3", "3:", ":3", "1:2:3", "1.5:2", "-1:2", "nan:2", "2:1 1:1 2:3", "1:inf"])
+def test_the_fast_parser_leaves_every_doubtful_line_to_the_other(pairs):
+    assert svmlight._parse_plain(f"1 {pairs}\n") is None
+
+
+def test_a_cost_is_the_weight_of_its_row(run):
     solve = ("refine", CASES / "files" / "svmlight-cost.svm", "-C", 1)
     outcome = run(*solve)
     assert outcome.json["objective"] == pytest.approx(0.75)
