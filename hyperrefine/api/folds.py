@@ -202,8 +202,6 @@ def _is_optimal_for_any_greater_cost(result: Result) -> bool:
 
 def _held_out(rows: Rows, model: Result | Pairs) -> HeldOut:
     results = hyperplanes(model)
-    supports = [result.support.rows for result in results if result.support]
+    supports = {row for result in results if result.support for row in result.support.rows.tolist()}
     open_gaps = [result.gap or 0.0 for result in results if result.status is not Status.OPTIMAL]
-    return HeldOut(
-        class_scores_of(rows, model), len(np.unique(np.concatenate(supports or [np.empty(0, np.intp)]))), open_gaps
-    )
+    return HeldOut(class_scores_of(rows, model), len(supports), open_gaps)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from hyperrefine.api.calibration import Calibration
 from hyperrefine.api.class_data import ClassData
+from hyperrefine.api.defaults import DEFAULT_FOLDS, DEFAULT_GRID
 from hyperrefine.api.folds import CrossValidation, ManyProblems, OneProblem, Task, class_weights
 from hyperrefine.api.frames import prepared
 from hyperrefine.api.posing import as_problem
@@ -22,8 +23,6 @@ from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import DEFAULT_TOL, Interrupted, Pairs, Result
 from hyperrefine.numerics.threads import with_threads
 
-DEFAULT_GRID = (1e-3, 1e-2, 1e-1, 1.0, 1e1, 1e2, 1e3)
-DEFAULT_FOLDS = 5
 # The folds are only scored, and a closer fit than this seldom moves a held-out row across the hyperplane.
 FOLD_TOL = 1e-5
 # Mean scores that differ by less than this differ only by rounding.

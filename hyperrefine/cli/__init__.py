@@ -1,9 +1,10 @@
 """The command line: commands parse, call the library and render."""
 
+import atexit
 import gc
 import sys
 
-from hyperrefine.cli.commands import app
+from hyperrefine.cli.commands import app_for
 from hyperrefine.cli.messages import say
 from hyperrefine.cli.process import guarded
 from hyperrefine.errors import InputError, OptionError
@@ -13,13 +14,16 @@ INTERNAL_ERROR = 70
 
 
 def main() -> None:
-    gc.freeze()  # walking the imported modules for garbage, mostly at exit, takes as long as a small solve
+    # Walking the imported modules for garbage, mostly at exit, takes as long as a small solve.
+    gc.freeze()
+    atexit.register(gc.freeze)
     with guarded():
         _run()
 
 
 def _run() -> None:
     try:
+        app = app_for(sys.argv[1:])
         app(prog_name="hyperrefine", windows_expand_args=False)  # a quoted glob names one dataset of many shards
     except InputError as error:
         say(f"error: {error.for_command_line if isinstance(error, OptionError) else error}")

@@ -1,5 +1,6 @@
-"""The commands and their own options."""
+"""The commands and their own options. A command that does not just solve imports its work when it runs."""
 
+import copy
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -9,12 +10,9 @@ import typer
 from typer import Argument, Option
 
 import hyperrefine
-from hyperrefine.api.reporting import DEFAULT_FEATURES, DEFAULT_SUSPECTS
-from hyperrefine.api.tune import DEFAULT_FOLDS, DEFAULT_GRID
+from hyperrefine.api.defaults import DEFAULT_FEATURES, DEFAULT_FOLDS, DEFAULT_GRID, DEFAULT_SUSPECTS
 from hyperrefine.cli.options import Data, Output, Quiet, Shared, TimeLimit, Tol, Trace, with_shared_options
 from hyperrefine.cli.reading_options import split_list
-from hyperrefine.cli.run.checking import run_verify
-from hyperrefine.cli.run.diagnosing import run_diagnose
 from hyperrefine.cli.run.solving import run_solver
 from hyperrefine.errors import InputError
 from hyperrefine.model.formulation import Formulation
@@ -35,6 +33,21 @@ PipedResult = Annotated[
     str | None,
     Argument(metavar="[RESULT]", help="A result, the output of pairs or a bare hyperplane; by default standard input."),
 ]
+
+
+def app_for(arguments: list[str]) -> typer.Typer:
+    """The app with only the command that the arguments name, if they name one.
+
+    Typer builds the options of every command on each run, which takes longer than reading and solving a small file.
+    """
+    named = [
+        command
+        for command in app.registered_commands
+        if command.callback and [command.callback.__name__.replace("_", "-")] == arguments[:1]
+    ]
+    narrowed = copy.copy(app)
+    narrowed.registered_commands = named or app.registered_commands
+    return narrowed
 
 
 def _examples(*lines: str) -> str:
@@ -138,6 +151,8 @@ def diagnose(
     data: Data, shared: Shared, output: Output = None, time_limit: TimeLimit = None, quiet: Quiet = False
 ) -> None:
     """Tell complete separation, quasi-complete separation and overlap apart, and name the columns to blame."""
+    from hyperrefine.cli.run.diagnosing import run_diagnose
+
     run_diagnose(partial(hyperrefine.diagnose, time_limit=time_limit), data, shared, output=output, quiet=quiet)
 
 
@@ -163,6 +178,8 @@ def verify(
     quiet: Quiet = False,
 ) -> None:
     """Check a hyperplane from any source, or a list of them, against the data, trusting no figure in its file."""
+    from hyperrefine.cli.run.checking import run_verify
+
     check = partial(hyperrefine.verify, expect=expect and expect.value, tol=tol, exact=exact)
     run_verify(check, data, result, shared, optimum=optimum, output=output, quiet=quiet)
 

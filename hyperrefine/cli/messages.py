@@ -4,8 +4,8 @@ import sys
 from collections import Counter
 
 from hyperrefine.api.overlap import conflicting_rows, heaviest_rows
-from hyperrefine.api.verify import Report
 from hyperrefine.margins import margin_of
+from hyperrefine.margins.report import Report
 from hyperrefine.model.formulation import Formulation
 from hyperrefine.model.labels import listing, printable
 from hyperrefine.model.problem import Problem

@@ -119,7 +119,8 @@ def membership(labels: NDArray[Any], chosen: Labels) -> tuple[Mask, Mask]:
 
 def all_classes(labels: NDArray[Any]) -> list[Label]:
     """From the least to the greatest."""
-    return sorted(map(plain_label, np.unique(labels)), key=label_order)
+    distinct, _ = np.unique(labels, return_counts=True)  # without counts it imports numpy.ma, which is slow to load
+    return sorted(map(plain_label, distinct), key=label_order)
 
 
 def recognise(labels: NDArray[Any], earlier: Classes | None) -> Classes | None:

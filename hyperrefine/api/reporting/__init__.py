@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hyperrefine.api.defaults import DEFAULT_FEATURES, DEFAULT_SUSPECTS
 from hyperrefine.api.frames import prepared
 from hyperrefine.api.predict import for_columns, with_labels
 from hyperrefine.api.reporting.findings import ModelReport
@@ -13,9 +14,6 @@ from hyperrefine.model.labels import all_classes, labels_for
 from hyperrefine.model.problem import as_weights
 from hyperrefine.model.result import Pairs
 from hyperrefine.numerics.threads import with_threads
-
-DEFAULT_FEATURES = 10
-DEFAULT_SUSPECTS = 30
 
 
 @with_threads
