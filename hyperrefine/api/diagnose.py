@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hyperrefine.api.parameters import with_shared_parameters
 from hyperrefine.api.posing import as_problem
 from hyperrefine.api.solve import make_settings
 from hyperrefine.engine.clock import Clock, OutOfTime
@@ -24,6 +25,7 @@ from hyperrefine.numerics.threads import with_threads
 BLAME_SECONDS = 60.0
 
 
+@with_shared_parameters
 @with_threads
 def diagnose(
     X: Features,
@@ -37,12 +39,17 @@ def diagnose(
     time_limit: float | None = None,
     n_jobs: int | None = None,
 ) -> Diagnosis:
-    """Prove complete separation, quasi-complete separation or overlap, and name the columns to blame.
+    """Say whether a logistic regression has a finite estimate, and if not, which columns are to blame.
 
-    `X` has a row for each label in `y`, or is a `Problem`. `classes` chooses two labels among more. A row whose
-    `sample_weight` is zero is left out, and other weights change nothing. `missing` and `categorical` say how a frame
-    is coded. Without an `intercept`, the hyperplanes pass through the origin. After `time_limit` seconds the result is
-    what has been proved by then. `n_jobs` is the most threads to use.
+    Returns a `Diagnosis` with a proof of complete separation, quasi-complete separation or overlap. Print it to get
+    the finding in words.
+
+    Parameters
+    ----------
+    sample_weight : array of shape (n,)
+        A row of weight zero is left out. Other weights change nothing.
+    time_limit : float
+        Stop after this many seconds, and return what has been proved by then.
     """
     settings = make_settings(Status.SEPARATING, DEFAULT_TOL, time_limit, None, {})
     formulation = Formulation(intercept=intercept)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hyperrefine.api.batch import Batch
+from hyperrefine.api.parameters import with_shared_parameters
 from hyperrefine.api.solve import feasible, make_settings, refine
 from hyperrefine.engine.settings import Settings, describe
 from hyperrefine.errors import InputError, naming
@@ -32,6 +33,7 @@ ManyCallback = Callable[[Result, int, int], bool | None]
 SECONDS_PER_PROBLEM = 2e-3
 
 
+@with_shared_parameters
 @with_threads
 def refine_many(
     X: Features,
@@ -55,12 +57,22 @@ def refine_many(
     callback: ManyCallback | None = None,
     n_jobs: int | None = None,
 ) -> list[Result]:
-    """`refine` for each of the k `labelings`, of shape (k, n), on at most `n_jobs` threads. Returns k results in order.
+    """Run `refine` on k problems, on every core. Returns a list of k results, each with its own proof.
 
-    X is one dataset of n rows, an array of shape (k, n, d), or a list of k datasets. `sample_weight` and `init` are one
-    for all the problems or one for each. `time_limit` is for the whole call. `callback` gets each finished result, how
-    many are finished and how many there will be, and may return True to stop. A problem that was not reached is
-    `undecided`. The other keywords are those of `refine`.
+    Parameters
+    ----------
+    X : array, frame, sparse matrix, or list of them
+        One dataset of n rows for all the problems, an array of shape (k, n, d), or a list of k datasets.
+    labelings : array of shape (k, n), or list of k labellings
+        The labels of each problem.
+    sample_weight : array of shape (n,), or one for each problem
+        The weight of each row. A row of weight zero is left out.
+    time_limit : float
+        Stop the whole call after this many seconds. A problem that was not reached is `undecided`.
+    callback : function
+        Called with each finished result, the number finished and the total. Return True to stop.
+    init : hyperplane, or one for each problem
+        Where to start, as for `refine`.
     """
     about = {"command": "refine", "method": method, "name": solver}
     settings = make_settings(Status.OPTIMAL, tol, time_limit, None, about)
@@ -82,6 +94,7 @@ def refine_many(
     )
 
 
+@with_shared_parameters
 @with_threads
 def feasible_many(
     X: Features,
@@ -99,7 +112,23 @@ def feasible_many(
     callback: ManyCallback | None = None,
     n_jobs: int | None = None,
 ) -> list[Result]:
-    """`feasible` for each of the `labelings`. The arguments are those of `refine_many`."""
+    """Run `feasible` on k problems, on every core. Returns a list of k results, each with its own proof.
+
+    Parameters
+    ----------
+    X : array, frame, sparse matrix, or list of them
+        One dataset of n rows for all the problems, an array of shape (k, n, d), or a list of k datasets.
+    labelings : array of shape (k, n), or list of k labellings
+        The labels of each problem.
+    sample_weight : array of shape (n,), or one for each problem
+        The weight of each row. A row of weight zero is left out.
+    time_limit : float
+        Stop the whole call after this many seconds. A problem that was not reached is `undecided`.
+    callback : function
+        Called with each finished result, the number finished and the total. Return True to stop.
+    solver : "native" or "clarabel"
+        As for `feasible`.
+    """
     about = {"command": "feasible", "name": solver}
     settings = make_settings(Status.SEPARATING, DEFAULT_TOL, time_limit, None, about)
     formulation = Formulation(None, None, intercept, standardize, joint=joint)

@@ -32,7 +32,7 @@ def as_problem(
         if y is not None or classes is not None or sample_weight is not None or missing or categorical:
             raise InputError("a Problem already has its features, labels, classes and sample weights")
         if isinstance(X, JointProblem) != formulation.joint:
-            raise InputError("joint=True goes with a JointProblem, and a Problem of two classes goes without it")
+            raise InputError("a JointProblem needs joint=True, and a Problem of two classes cannot take it")
         return X.posed(formulation)
     if y is None:
         raise InputError("the labels y are missing")

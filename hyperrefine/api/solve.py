@@ -13,6 +13,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from hyperrefine.api.alignment import fitted
+from hyperrefine.api.parameters import with_shared_parameters
 from hyperrefine.api.posing import as_problem
 from hyperrefine.engine.clock import Clock
 from hyperrefine.engine.settings import Callback, Settings
@@ -30,6 +31,7 @@ from hyperrefine.numerics.threads import with_threads
 DEFAULT_EPOCHS = 25
 
 
+@with_shared_parameters
 @with_threads
 def feasible(
     X: Features,
@@ -47,9 +49,15 @@ def feasible(
     callback: Callback | None = None,
     n_jobs: int | None = None,
 ) -> Result:
-    """Any hyperplane that separates the classes, or a point in both convex hulls as proof that none does.
+    """Find any hyperplane that separates the classes, or prove that none does.
 
-    With `joint`, any weights for each class under which every row scores highest in its own.
+    Returns a `Result` whose status is `separating`, or `not_separable` with a point in both convex hulls as proof.
+    It is `undecided` if neither was proved. Only a separating result is true.
+
+    Parameters
+    ----------
+    solver : "native" or "clarabel"
+        "clarabel" hands the problem to Clarabel through CVXPY, for comparison.
     """
     _choose("solver", solver, ("native", "clarabel"))
     if joint and solver != "native":
@@ -65,6 +73,7 @@ def feasible(
     return finish(problem, solve_whole(problem, solver, settings), settings)
 
 
+@with_shared_parameters
 @with_threads
 def refine(
     X: Features,
@@ -88,11 +97,11 @@ def refine(
     callback: Callback | None = None,
     n_jobs: int | None = None,
 ) -> Result:
-    """The maximum-margin hyperplane, or proof that no hyperplane separates. With `C`, the soft margin.
+    """Fit the maximum-margin hyperplane, with a proof that it is optimal. With `C`, fit the soft margin.
 
-    `init` is an earlier result, a mapping with "w" and "b", or a pair (w, b), at any scale. `callback`
-    receives a `Progress` at each iteration and may return True to stop there. With `joint`, all the `classes` are
-    solved as one problem, and the result has a row of `w` and an entry of `b` for each.
+    Returns a `Result`. Its status is `optimal`, or `not_separable` if a hard margin meets classes that overlap. A
+    solve that ends early is `approximate` or `undecided`. Bad input raises `InputError`, and Ctrl-C raises
+    `Interrupted`, which holds the best result so far.
     """
     _choose("method", method, ("block", "paper"))
     _choose("solver", solver, ("native", "osqp", "clarabel"))
@@ -111,6 +120,7 @@ def refine(
     return margin.solve_as_paper(problem, start, settings, delegate)
 
 
+@with_shared_parameters
 @with_threads
 def solve_direct(
     X: Features,
@@ -134,9 +144,18 @@ def solve_direct(
     callback: Callback | None = None,
     n_jobs: int | None = None,
 ) -> Result:
-    """The whole problem handed to a general solver through CVXPY, or to Pegasos with its `epochs` and `seed`.
+    """Hand the whole problem to another solver, for comparison with `refine`. Returns a `Result`.
 
-    A general solver's answer that misses `tol` is finished by `refine`, unless `raw` keeps it as it came.
+    Parameters
+    ----------
+    solver : "clarabel", "osqp" or "pegasos"
+        A general solver that CVXPY calls, or stochastic subgradient descent, which needs `C`.
+    raw : bool
+        Keep a general solver's answer as it came. By default the native solver finishes one that misses `tol`.
+    epochs : int
+        The number of passes that Pegasos makes over the data. The default is 25.
+    seed : int
+        The seed of Pegasos's draws. The default is 0.
     """
     from hyperrefine.baselines.direct import finish, solve_whole
     from hyperrefine.baselines.pegasos import pegasos

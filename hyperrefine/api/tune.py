@@ -12,6 +12,7 @@ from hyperrefine.api.class_data import ClassData
 from hyperrefine.api.defaults import DEFAULT_FOLDS, DEFAULT_GRID
 from hyperrefine.api.folds import CrossValidation, ManyProblems, OneProblem, Task, class_weights
 from hyperrefine.api.frames import prepared
+from hyperrefine.api.parameters import with_shared_parameters
 from hyperrefine.api.posing import as_problem
 from hyperrefine.api.scores import SCORES
 from hyperrefine.api.solve import check_count, check_tol
@@ -31,6 +32,7 @@ TIE = 1e-12
 Table = list[dict[str, Any]]
 
 
+@with_shared_parameters
 @with_threads
 def tune(
     X: Features,
@@ -55,16 +57,27 @@ def tune(
     callback: Callable[[int, int], object] | None = None,
     n_jobs: int | None = None,
 ) -> Any:
-    """The soft margin on all rows, at the C in `grid` that scores best on held-out rows, the least on a tie.
+    """Choose C by stratified cross-validation, and fit the soft margin of all the rows at that C.
 
-    Two classes give a `Result`. More give a `Pairs`, of every pair or with `one_vs_rest` of each against the rest.
-    With `joint`, any number of classes give one joint `Result`.
-    The rows are dealt into stratified `folds` by the `seed`. `score` is "accuracy", "balanced_accuracy", "f1", "auc"
-    or "average_precision", and the table of it is in the model's `solver["tuning"]`. With `probabilities`, Platt's
-    scaling is fitted to the held-out scores and kept in the model for `predict`.
+    Returns a `Result` for two classes or with `joint`, and otherwise a `Pairs`. Its `solver["tuning"]` has the table
+    of scores. Ctrl-C raises `Interrupted` with the table and the best fit so far.
 
-    `callback` is told how many fits are done, and of how many. The other keywords are those of `refine`.
-    Ctrl-C raises `Interrupted` with the table and the best fit so far.
+    Parameters
+    ----------
+    classes : sequence of labels
+        Use only the rows of these classes. Of two, the second is positive.
+    grid : sequence of floats
+        The values of C to try. On a tie the least wins.
+    folds : int
+        The number of folds.
+    seed : int
+        The seed of the shuffle into folds.
+    score : "accuracy", "balanced_accuracy", "f1", "auc" or "average_precision"
+        What to maximise on the held-out rows.
+    probabilities : bool
+        Fit Platt's scaling to the held-out scores, and keep it in the model for `predict`.
+    callback : function
+        Called from the worker threads with the number of finished fits and the total.
     """
     check_tol(tol)
     folds, seed = check_count("number of folds", folds, 2), check_count("seed", seed, 0)

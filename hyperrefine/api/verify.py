@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from hyperrefine.api.claims import EXPECTATIONS, judge
 from hyperrefine.api.classes import ClassData, for_pair
 from hyperrefine.api.frames import prepared
+from hyperrefine.api.parameters import with_shared_parameters
 from hyperrefine.api.posing import as_problem
 from hyperrefine.api.solve import check_tol
 from hyperrefine.api.verify_classes import judge_pairs
@@ -30,6 +31,7 @@ from hyperrefine.numerics.threads import with_threads
 __all__ = ["Report", "Reports", "verify"]
 
 
+@with_shared_parameters
 @with_threads
 def verify(
     X: Features,
@@ -51,17 +53,30 @@ def verify(
     exact: bool = False,
     n_jobs: int | None = None,
 ) -> Any:
-    """Check a result, a diagnosis, a mapping with "w" and "b" or a pair (w, b) against the data, trusting none of it.
+    """Check a hyperplane from any source against the data, and trust none of the figures that come with it.
 
-    The problem is the one that the result solves, except where the keywords say otherwise. Without multipliers it
-    solves the problem to find its own bound. `exact` computes both bounds in exact arithmetic on the stored floats.
-    A frame is coded as the result records, and `missing` replaces its rule for gaps. A `w` with a row for each
-    class, such as a softmax layer's, is judged by the `joint` margin.
-    `n_jobs` is the most threads to use. Returns a `Report`.
+    Returns a `Report`, which is true if the expectation holds. Several hyperplanes give `Reports`, with one for each.
+    The problem is the one that the result solves, except where the keywords say otherwise. If there are no
+    multipliers to bound the optimum, the problem is solved, once for all the hyperplanes.
 
-    `optimum` is an earlier result for this problem. If the data confirms its proof, nothing is solved. A bare
-    hyperplane is taken to be for the problem that the optimum solves. A list of hyperplanes, or w of shape (k, d)
-    with b of shape (k,) for two classes, gives `Reports`, with one for each and at most one solve for them all.
+    Parameters
+    ----------
+    hyperplane : Result, Pairs, Diagnosis, mapping with "w" and "b", pair (w, b), or list of hyperplanes
+        What to check. For two classes, w of shape (k, d) with b of shape (k,) is k hyperplanes.
+    optimum : Result
+        An earlier result for this problem. If the data confirms its proof, nothing is solved. A bare hyperplane is
+        taken to be for the problem that the optimum solves.
+    C : float
+        Judge by the soft margin with this cost, or by the hard margin if it is infinite.
+    missing : "refuse", "drop" or "mean"
+        Replaces the result's rule for missing values. A frame is otherwise coded as the result records.
+    joint : bool
+        Take w to have a row for each class, as a softmax layer's does, and judge it by the joint margin.
+    expect : "separating", "optimal", "not_separable" or "decided"
+        What must hold. "decided" is either of the two before it. The default is "separating" for a result of that
+        status, "decided" for a diagnosis, and otherwise "optimal".
+    exact : bool
+        Compute the separation and both bounds in exact arithmetic on the stored floats.
     """
     check_tol(tol)
 
@@ -91,7 +106,7 @@ def verify(
             C, class_weight, intercept, standardize, loss, joint
         )
         if formulation.joint != model.formulation.joint:
-            raise InputError("the joint margin judges a w with a row for each class, and no other margin does")
+            raise InputError("the joint margin needs a w with a row for each class, and such a w needs that margin")
         margin_of(formulation).check_expectation(wanted)
         return wanted
 
@@ -106,7 +121,7 @@ def verify(
     if isinstance(claimed, Pairs):
         refuse_optimum(known)
         if y is None or classes is not None:
-            raise InputError("a model of several classes is checked on all the features and labels, with no classes")
+            raise InputError("a model of several classes needs all the features and labels, so select no classes")
         data = ClassData(prepared(X, y, None, sample_weight, missing=missing, model=claimed), y)
         spelled = data.spelled(claimed.formulation.changed(C, class_weight, intercept, standardize, loss))
 

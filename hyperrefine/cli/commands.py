@@ -66,7 +66,7 @@ def root(
         bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Find the maximum-margin hyperplane of a labelled dataset, or prove that none exists.
+    """Fit exact linear SVMs, with a proof of the optimum or of an overlap. Start with refine, which fits a model.
 
     Exit codes: 0 done, 1 not separable or not verified, 2 bad input, 3 unfinished, 130 interrupted.
     """
@@ -79,7 +79,7 @@ def feasible(
     shared: Shared,
     output: Output = None,
     solver: Annotated[
-        FeasibleSolver, Option(help="clarabel is the paper's Minimize(0), through CVXPY.")
+        FeasibleSolver, Option(help="clarabel hands the problem to Clarabel through CVXPY, for comparison.")
     ] = FeasibleSolver.native,
     time_limit: TimeLimit = None,
     trace: Trace = None,
@@ -102,7 +102,7 @@ def refine(
         str | None, Option(metavar="FILE", help="Start from this result or hyperplane; - for standard input.")
     ] = None,
     method: Annotated[
-        Method, Option(help="block admits many rows a step; paper is Algorithm 1, step for step.")
+        Method, Option(help="block takes in many rows at each step; paper is the paper's Algorithm 1.")
     ] = Method.block,
     solver: Annotated[
         LocalSolver, Option(help="What solves the local problems of --method paper.")
@@ -112,7 +112,7 @@ def refine(
     trace: Trace = None,
     quiet: Quiet = False,
 ) -> None:
-    """Find the maximum-margin hyperplane, hard or soft, with the proof that it is."""
+    """Fit the maximum-margin hyperplane, or with -C the soft margin, and prove that it is optimal."""
     solve = partial(hyperrefine.refine, method=method.value, solver=solver.value, tol=tol, time_limit=time_limit)
     run_solver(solve, data, shared, init=init, output=output, trace=trace, quiet=quiet)
 
@@ -131,8 +131,8 @@ def solve_direct(
         DirectSolver, Option(help="A solver that CVXPY calls, or the stochastic Pegasos, which needs -C.")
     ] = DirectSolver.clarabel,
     raw: Annotated[bool, Option("--raw", help="Keep the solver's answer as it came, even if it misses --tol.")] = False,
-    epochs: Annotated[int | None, Option(help="Pegasos's passes over the data; 25.")] = None,
-    seed: Annotated[int | None, Option(help="The seed of Pegasos's draws; 0.")] = None,
+    epochs: Annotated[int | None, Option(help="How many passes Pegasos makes over the data. Default: 25.")] = None,
+    seed: Annotated[int | None, Option(help="The seed of Pegasos's draws. Default: 0.")] = None,
     tol: Tol = DEFAULT_TOL,
     time_limit: TimeLimit = None,
     trace: Trace = None,
@@ -150,7 +150,7 @@ def solve_direct(
 def diagnose(
     data: Data, shared: Shared, output: Output = None, time_limit: TimeLimit = None, quiet: Quiet = False
 ) -> None:
-    """Tell complete separation, quasi-complete separation and overlap apart, and name the columns to blame."""
+    """Say whether a logistic regression has a finite estimate, and if not, which columns separate the classes."""
     from hyperrefine.cli.run.diagnosing import run_diagnose
 
     run_diagnose(partial(hyperrefine.diagnose, time_limit=time_limit), data, shared, output=output, quiet=quiet)
@@ -223,15 +223,21 @@ def report(
     output: Annotated[
         Path | None,
         Option(
-            "--output", "-o", metavar="FILE", readable=False, help="A page if it ends in .html, and otherwise JSON."
+            "--output",
+            "-o",
+            metavar="FILE",
+            readable=False,
+            help="Write JSON here, or a page if the name ends in .html.",
         ),
     ] = None,
-    features: Annotated[int, Option(metavar="N", help="List so many features that weigh most.")] = DEFAULT_FEATURES,
+    features: Annotated[
+        int, Option(metavar="N", help="How many of the weightiest features to list.")
+    ] = DEFAULT_FEATURES,
     suspects: Annotated[
-        int, Option(metavar="N", help="List at most so many rows that look mislabelled; 0 skips the search.")
+        int, Option(metavar="N", help="The most rows to list as mislabelled; 0 skips the search.")
     ] = DEFAULT_SUSPECTS,
     shuffles: Annotated[
-        int, Option(metavar="N", help="Compare a hard margin with those of so many shuffled labellings.")
+        int, Option(metavar="N", help="Compare a hard margin with those of N shuffled labellings.")
     ] = 0,
     seed: Annotated[int, Option(help="The seed of the shuffles, and of the folds that find suspects.")] = 0,
     quiet: Quiet = False,
@@ -250,7 +256,8 @@ def tune(
     shared: Shared,
     output: Output = None,
     grid: Annotated[
-        list[str] | None, Option(metavar="C,C", help="The values to try; the powers of ten from 0.001 to 1000.")
+        list[str] | None,
+        Option(metavar="C,C", help="The values to try. Default: 0.001, 0.01 and so on to 1000."),
     ] = None,
     folds: Annotated[int, Option(help="The number of stratified folds.")] = DEFAULT_FOLDS,
     seed: Annotated[int, Option(help="The seed of the shuffle into folds.")] = 0,
@@ -324,7 +331,7 @@ def plot(
     ],
     data: RecordedData = None,
     result: PipedResult = None,
-    trace: Annotated[str | None, Option(metavar="FILE", help="Draw the course of this run too, or alone.")] = None,
+    trace: Annotated[str | None, Option(metavar="FILE", help="Draw the progress that --trace recorded.")] = None,
     quiet: Quiet = False,
 ) -> None:
     """Draw a hyperplane, a proof of overlap, the course of a run, or the margins from pairs."""

@@ -39,7 +39,7 @@ def summary(result: Result, problem: Problem, seconds: float) -> list[str]:
             *_overlap(problem, result.support, result.formulation.intercept),
             *["To learn whether some rows are still predicted perfectly, and by which columns, run diagnose."]
             * (not result.formulation.joint),
-            "For a soft margin, which allows overlap, give refine -C 1, or let tune choose C.",
+            "For a soft margin, which allows overlap, run refine with -C 1, or let tune choose C.",
         ]
     if result.status is None:
         return [

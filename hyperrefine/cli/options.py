@@ -20,7 +20,8 @@ Data = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="A CSV, NPZ, NPY, HDF5, Parquet or svmlight file; a folder or glob of them; - for standard input.",
+        help="A table (CSV, Excel, Parquet), arrays (NPZ, NPY, HDF5, MATLAB) or an svmlight file. "
+        "It may also be a folder or a glob of shards, or - for standard input.",
     ),
 ]
 Output = Annotated[
@@ -29,7 +30,7 @@ Output = Annotated[
 ]
 Tol = Annotated[float, Option(help="The relative gap that counts as optimal.")]
 TimeLimit = Annotated[
-    float | None, Option(metavar="SECONDS", help="Stop solving then, and write the best result so far.")
+    float | None, Option(metavar="SECONDS", help="Stop after this long, and write the best result so far.")
 ]
 Trace = Annotated[
     Path | None, Option(metavar="FILE", readable=False, help="Write one line of JSON for each iteration.")
@@ -59,22 +60,24 @@ _SHARED = {
     "C": _problem(float, "NUMBER", "Solve the soft margin, with this cost of a violation; inf for the hard one.", "-C"),
     "loss": _problem(str, "NAME", "With -C: hinge, the default, or squared-hinge."),
     "class_weight": _problem(str, "WEIGHTS", "balanced, none, or a weight by label, as in spam=5,ham=1."),
-    "intercept": _problem(bool, None, "Whether b is free or zero.", "--intercept/--no-intercept"),
+    "intercept": _problem(
+        bool, None, "Fit an intercept, which is the default, or fix it at zero.", "--intercept/--no-intercept"
+    ),
     "standardize": _problem(
         bool, None, "Measure each feature in standard deviations.", "--standardize/--no-standardize"
     ),
     "joint": _problem(bool, None, "Solve all the classes as one problem, with weights for each.", "--joint"),
     **READING_OPTIONS,
-    "memory": _scale(str, "SIZE", "The budget for the data, as in 4GB; 1 GiB. Larger files are scanned in place."),
+    "memory": _scale(str, "SIZE", "The budget, as in 4GB. Large files are scanned from disk. Default: 1GiB."),
     "scheduler": _scale(str, "ADDRESS", "Scan the data on this Dask cluster; local starts one here."),
-    "jobs": _scale(int, "N", "The most threads to use, BLAS included; as many as the process is allowed."),
+    "jobs": _scale(int, "N", "The most threads to use, BLAS included. Default: all that the process is allowed."),
 }
 
 Command = Callable[..., None]
 
 
 def with_shared_options(*left_out: str) -> Callable[[Command], Command]:
-    """Offer the shared options, but for these, in place of a command's `shared` parameter, and gather them into it."""
+    """Give a command the shared options, except those `left_out`, and pass their values in its `shared` parameter."""
     offered = {name: annotation for name, annotation in _SHARED.items() if name not in left_out}
 
     def decorate(command: Command) -> Command:

@@ -15,7 +15,7 @@ def in_panel(panel: str, kind: Any, metavar: str | None, text: str, *flags: str,
 _reading = functools.partial(in_panel, "Reading the data")
 
 READING_OPTIONS = {
-    "classes": _reading(tuple[str, str], "NEG POS", "Use the rows of these two classes."),
+    "classes": _reading(tuple[str, str], "NEG POS", "Use only the rows of these two classes. The second is positive."),
     "split": _reading(str, "NAME", "Which split of the arrays or shards, such as train or test."),
     "x_key": _reading(str, "NAME", "The array of features."),
     "y_key": _reading(str, "NAME", "The array of labels."),
@@ -33,7 +33,7 @@ READING_OPTIONS = {
     "sheet": _reading(str, "NAME", "Which sheet of a workbook."),
     "header": _reading(bool, None, "Whether a table has a header, where that is unclear.", "--header/--no-header"),
     "encoding": _reading(str, "NAME", "The text encoding, if it is not UTF-8."),
-    "sample_weight": _reading(str, "NAME", "The column or array of row weights, if not sample_weight; or none."),
+    "sample_weight": _reading(str, "NAME", "The column or array of row weights, or none. Default: sample_weight."),
     "index_base": _reading(int, "0|1", "The number of an svmlight file's first feature.", min=0, max=1),
 }
 

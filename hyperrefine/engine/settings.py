@@ -10,7 +10,21 @@ from hyperrefine.numerics.arithmetic import Floats
 
 
 class Progress(NamedTuple):
-    """One iteration. The figures are the solver's own; only a result's are certified."""
+    """One iteration of a solve. The figures are the solver's own; only a result's are certified.
+
+    Attributes
+    ----------
+    iteration, seconds
+        The number of the iteration, and the time since the solve began.
+    w, b
+        The best hyperplane so far, if there is one.
+    margin, upper_bound, objective, dual_objective, gap
+        The bounds so far, as in a `Result`.
+    active : int
+        The number of rows in the local problem.
+    alpha : float
+        How far the hyperplane was rotated toward the local optimum, from 0 to 1.
+    """
 
     iteration: int
     margin: float | None  # None until the data is separated

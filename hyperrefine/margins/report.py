@@ -20,7 +20,31 @@ def _no_rows() -> Indices:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
-    """What `verify` found; docs/commands.md describes each field. It is true when `holds` is."""
+    """What `verify` found. It is true when `holds` is.
+
+    Attributes
+    ----------
+    holds, expect : bool and str
+        Whether the expectation is met with no fault, and what that expectation was.
+    separates, optimal, not_separable : bool
+        What the certificate proves.
+    margin, upper_bound, gap, floor, C, objective, dual_objective : float
+        As in a `Result`, but recomputed. The margin is negative if a row is on the wrong side.
+    angle_degrees : float
+        The angle to the optimal hyperplane, if `verify` solved the problem or was given its optimum.
+    bound_from : "result", "optimum" or "solver"
+        Where the multipliers of the bound came from.
+    exact : bool
+        Whether the arithmetic was exact.
+    faults : tuple of str
+        The false claims that were found.
+    offending_rows, support_vectors : arrays
+        The rows that are not separated, and those on or within the margin, counting from 0.
+    pairs, labels
+        For a `Pairs`, a report on each of its results; and in each of those, its two classes.
+    separation : str
+        For a diagnosis, the verdict that its proof supports.
+    """
 
     holds: bool = False
     expect: str = "optimal"

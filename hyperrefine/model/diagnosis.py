@@ -16,6 +16,8 @@ Column = str | int  # a feature's name, or its position from 0 if the features h
 
 
 class Separation(StrEnum):
+    """The verdict of a diagnosis. Each member equals its name in lower case, such as "quasi_complete"."""
+
     COMPLETE = "complete"  # a hyperplane has every row strictly on its own side
     QUASI_COMPLETE = "quasi_complete"  # at best some rows are on their own side and the rest are on the hyperplane
     OVERLAP = "overlap"  # neither, so a logistic regression has a finite estimate
@@ -33,7 +35,31 @@ class Alone(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnosis:
-    """The fields of a diagnosis file; docs/diagnosis.md describes each. `str` gives the finding in words."""
+    """What `diagnose` found, with its proof. Print it to get the finding in words.
+
+    Attributes
+    ----------
+    separation : Separation
+        The verdict.
+    explanation : tuple of str
+        The finding in sentences.
+    columns : tuple
+        The features to blame, by name or by position from 0.
+    minimal : bool
+        Whether it is proved that none of those columns can be dropped.
+    alone : tuple of Alone
+        Every feature that separates by itself.
+    rows : array
+        The rows that can be predicted perfectly, counting from 0.
+    w, b : array and float
+        A hyperplane that predicts those rows and passes through all the others. None for an overlap.
+    support : Support
+        The multipliers which prove that the other rows cannot be separated.
+    stopped : str
+        What ended the work early, if anything did.
+    labels, intercept, data
+        The two classes, whether b is free, and a mapping that describes the data.
+    """
 
     separation: Separation = Separation.UNDECIDED
     explanation: tuple[str, ...] = ()

@@ -17,6 +17,8 @@ DEFAULT_TOL = 1e-9
 
 
 class Status(StrEnum):
+    """What the certificate proved about a result. Each member equals its name in lower case, such as "optimal"."""
+
     SEPARATING = "separating"  # `feasible` found a hyperplane that separates every row
     OPTIMAL = "optimal"  # the two bounds meet
     NOT_SEPARABLE = "not_separable"  # the multipliers name a point in both convex hulls
@@ -45,11 +47,35 @@ class JointSupport(Support):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """The fields of the result file; docs/result-format.md describes each.
+    """A hyperplane or a proof of overlap. It is true when its status is `separating` or `optimal`.
 
-    A bare hyperplane from elsewhere is a result with `w` and `b` alone. A result is true when its status is
-    `separating` or `optimal`. A joint result has `classes` in place of `labels`, with a row of `w` and an entry of `b`
-    for each.
+    A figure that does not apply is None. A bare hyperplane from elsewhere is a result with `w` and `b` alone.
+
+    Attributes
+    ----------
+    status : Status
+        What the certificate proved.
+    w, b : array and float
+        The hyperplane, in the input's units. w·x + b > 0 is the positive class. A joint result has a row of w and an
+        entry of b for each class.
+    margin, upper_bound : float
+        The distance to the nearest row, and the margin that no hyperplane can beat. A soft margin is 1/‖w‖.
+    objective, dual_objective : float
+        A soft margin's objective, and the bound that no hyperplane can get below.
+    gap, floor, tol : float
+        The relative gap between the two bounds, the gap that rounding can account for, and the gap that was asked for.
+    labels, classes : tuples
+        The negative and the positive label; or for a joint result, all the classes in order.
+    support : Support
+        The `rows` that carry the proof, counting from 0, and their `multipliers`.
+    at_bound : array of bool
+        For each support row of a soft margin, whether its multiplier is at its bound.
+    iterations, solver, notes
+        The number of local solves, a mapping that says how the answer was found, and any remarks on it.
+    formulation, data
+        The options of the problem, and a mapping that describes the data and its coding.
+    scale : array
+        What standardizing divided each feature by.
     """
 
     status: Status | None = None
@@ -105,7 +131,18 @@ class Result:
 class Pairs:
     """A model of several classes: a result for each pair of them, or for each against the rest.
 
-    It is true when it is complete and each of its results is true.
+    `model["cat", "dog"]` looks up a result. The model is true when it is complete and each of its results is true.
+
+    Attributes
+    ----------
+    pairs : tuple of Result
+        The first class with each later one, then the second, and so on.
+    classes : tuple
+        The labels in order. Of each pair, the earlier is negative.
+    one_vs_rest : bool
+        Whether each class is against the rest.
+    data, formulation, solver, notes
+        As in a `Result`. `solver` holds what `tune` found.
     """
 
     pairs: tuple[Result, ...]

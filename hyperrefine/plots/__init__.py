@@ -40,10 +40,16 @@ def plot(
     *,
     trace: Sequence[Any] = (),
 ) -> Figure:
-    """The rows with a result, the course of a run, or both side by side; or a heat map of many classes.
+    """Draw a result, the course of a run, or both side by side. Returns a Matplotlib figure.
 
-    X and y are the features and the labels, and a frame is coded as the `result` records.
-    `trace` holds the `Progress` of each iteration, or the lines of a trace file.
+    Parameters
+    ----------
+    X, y : arrays
+        The features and the labels. A frame is coded as the result records. A trace or a heat map needs neither.
+    result : Result, Pairs or bare hyperplane
+        What to draw. A model of many classes gives a heat map of its margins.
+    trace : list
+        The `Progress` of each iteration, or the lines of a trace file.
     """
     steps = [step if isinstance(step, Mapping) else step._asdict() for step in trace]
     model = None if result is None else as_model(result)
@@ -86,12 +92,12 @@ def check_format(path: Path) -> str:
 
 
 def save_figure(figure: Figure, path: str | PathLike[str]) -> None:
-    """Write a picture atomically, in the format that its name ends in."""
+    """Write a `figure` to `path` atomically, in the format that the name ends in: .png, .svg or .pdf."""
     write_atomically(Path(path), _rendered(figure, check_format(Path(path))))
 
 
 def as_png(figure: Figure) -> bytes:
-    """The picture as the contents of a PNG file, which the page of a report takes."""
+    """Return a `figure` as the contents of a PNG file, which `ModelReport.to_html` takes."""
     return _rendered(figure, "png")
 
 

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from hyperrefine.api.defaults import DEFAULT_FEATURES, DEFAULT_SUSPECTS
 from hyperrefine.api.frames import prepared
+from hyperrefine.api.parameters import with_shared_parameters
 from hyperrefine.api.predict import for_columns, with_labels
 from hyperrefine.api.reporting.findings import ModelReport
 from hyperrefine.errors import InputError
@@ -16,6 +17,7 @@ from hyperrefine.model.result import Pairs
 from hyperrefine.numerics.threads import with_threads
 
 
+@with_shared_parameters
 @with_threads
 def report(
     X: Features,
@@ -31,13 +33,28 @@ def report(
     seed: int = 0,
     n_jobs: int | None = None,
 ) -> ModelReport:
-    """Judge a `model` of any kind that `predict` takes on the rows X with the labels y.
+    """Score a model on labelled rows, and list its weightiest features and the rows that look mislabelled.
 
-    Each row counts by its `sample_weight`, and `missing` is as for `predict`. The report lists so many `features`
-    that weigh most, and at most so many `suspects`, the rows most likely to be mislabelled. It names those by their
-    `identifiers`, which for a frame are by default its identifier column or its index. For a hard margin, `shuffles`
-    is the number of shuffled labellings whose margins are set beside the real one. `seed` fixes those shuffles and
-    the folds that find suspects. `n_jobs` is the most threads to use.
+    Returns a `ModelReport`, which can be printed or turned into a page.
+
+    Parameters
+    ----------
+    y : array of shape (n,)
+        The true labels.
+    sample_weight : array of shape (n,)
+        How much each row counts in the scores.
+    missing : "mean"
+        As for `predict`.
+    identifiers : sequence of length n
+        The names of the rows. For a frame, the default is its identifier column or its index.
+    features : int
+        How many features to list.
+    suspects : int
+        The most rows to list as mislabelled. 0 skips the search.
+    shuffles : int
+        For a hard margin, how many shuffled labellings to compare the real margin with.
+    seed : int
+        The seed of the shuffles, and of the folds that find suspects.
     """
     # Every command imports this module, and few need these.
     from hyperrefine.api.reporting.assembly import report_on

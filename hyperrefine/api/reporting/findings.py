@@ -52,7 +52,30 @@ class Shuffles(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class ModelReport:
-    """The fields are those of the JSON, which docs/report.md describes. `print` shows it as text."""
+    """What `report` found. Print it for the text, or call `to_html` or `to_dict`.
+
+    Attributes
+    ----------
+    rows, left_out, weighted
+        The number of rows that count, the number with labels unknown to the model, and whether they have weights.
+    training_rows : bool
+        Whether the model was fitted to these rows. None if that is not known.
+    classes, problem
+        The model's classes in order, and its options where they are not the defaults.
+    scores, baseline, majority
+        The model's accuracy, balanced accuracy, precision, recall, F1 and AUC; the same for always predicting the
+        largest class; and that class.
+    by_class, confusion
+        The scores of each class, and the confusion matrix with a list for each true class.
+    features : list of Feature
+        The features that weigh most.
+    suspects, doubted, suspects_by
+        The rows most likely to be mislabelled, how many such rows there are in all, and what judged them.
+    chance_of_separation : float
+        For a hard margin, the most that the share of separable labellings can be on data of this shape.
+    shuffles : Shuffles
+        The real margin, those of the shuffled labellings, and the p-value.
+    """
 
     rows: int
     left_out: int

@@ -42,7 +42,7 @@ def judge_soft(problem: Problem, claimed: Result, support: Support | None, tol: 
         and claimed.at_bound is not None
         and (claimed.at_bound != at_bound(problem, indices, multipliers)).any()
     ):
-        faults.append("the multipliers that are said to be at their bound are not those that are")
+        faults.append("at_bound is wrong about which multipliers are at their bound")
     if exact:
         from hyperrefine.margins.exact import sharpen_soft
 
