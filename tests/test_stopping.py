@@ -42,7 +42,7 @@ def test_a_complete_model_survives_a_stopped_run(run, data, problem):
     assert run("pairs", data, "--init", "p.json", "--time-limit", 0).json == before
 
 
-@pytest.mark.parametrize("change", [["-C", 1], ["--one-vs-rest"], ["--among", "0,1", "-C", 1]])
+@pytest.mark.parametrize("change", [["-C", 1], ["--one-vs-rest"], ["--among", "4,3,2,1,0", "-C", 1]])
 def test_a_stopped_run_of_another_problem_leaves_its_start_alone(run, data, change):
     run("pairs", data, "-o", "p.json")
     before = read("p.json")
@@ -53,6 +53,17 @@ def test_a_stopped_run_of_another_problem_leaves_its_start_alone(run, data, chan
     run("pairs", data, "--init", "p.json.partial", "-o", "p.json")
     assert run("verify", "p.json", "--expect", "decided").code == 0
     assert not Path("p.json.partial").exists()
+
+
+@pytest.mark.parametrize("start", ["p.json", "p.json.partial"])
+@pytest.mark.parametrize("fewer", [["--among", "1,2,3"], ["--classes", 1, 2], ["--among", "1,2,3", "--one-vs-rest"]])
+def test_fewer_classes_never_erase_the_results_of_the_others(run, data, start, fewer):
+    run("pairs", data, "-C", 1, "-o", start)
+    before = read(start)
+    assert run("pairs", data, *fewer, "--init", start, "-o", "p.json").refused(start, "results for 0, ", "-o")
+    assert run("pairs", data, *fewer, "--init", start, "-o", "fewer.json").code == 0
+    assert read(start) == before
+    assert run("pairs", data, "--among", "0,1,2,3", "--init", "fewer.json", "-o", "fewer.json").code == 0
 
 
 @pytest.mark.parametrize("problem", [[], ["-C", 1]])

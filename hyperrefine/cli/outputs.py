@@ -105,6 +105,11 @@ class Saver:
         self.checkpoint = None if path is None or _is_in_use(path, *others) else path
         self._due, self._is_written = time.monotonic() + CHECKPOINT_SECONDS, False
 
+    @property
+    def replaces_init(self) -> bool:
+        """Whether the file that the solve starts from is the output or its checkpoint."""
+        return self._is_file and (self._is_init(self._output) or self._is_init(self.checkpoint))
+
     def keep(self, so_far: Callable[[], Result | Pairs]) -> None:
         """Write a checkpoint, if one is due."""
         if self.checkpoint and (start := time.monotonic()) >= self._due:

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import NoReturn
 
+import numpy as np
 import typer
 
 from hyperrefine.api.class_data import ClassData
@@ -20,7 +21,9 @@ from hyperrefine.cli.options import Shared
 from hyperrefine.cli.progress import counting
 from hyperrefine.cli.run import introduce
 from hyperrefine.errors import InputError
+from hyperrefine.formats.dataset import Dataset
 from hyperrefine.formats.source import Source
+from hyperrefine.model.labels import Label, find_label, listing, require_label
 from hyperrefine.model.result import Interrupted, Pairs, Result, Status
 
 
@@ -51,6 +54,12 @@ def run_pairs(
         starts = [] if earlier is None else [matched.result for matched in opened.match_each(earlier)]
         is_against_rest = bool(earlier.one_vs_rest if earlier is not None and one_vs_rest is None else one_vs_rest)
         saver, finished = outputs.Saver(output, init, data, *dataset.other_files), list[Result]()
+
+        if earlier is not None and saver.replaces_init and (lost := _left_out(earlier, dataset)):
+            raise InputError(
+                f"{init} has results for {listing(list(map(repr, lost)))}, which this run leaves out and would erase; "
+                "give -o another file"
+            )
 
         @cache
         def empty_model() -> Pairs:
@@ -87,6 +96,17 @@ def run_pairs(
         messages.say(*messages.pairs_summary(model, time.perf_counter() - start))
     unfinished = [] if model.complete else [Result(status=Status.UNDECIDED)]
     raise typer.Exit(outputs.INTERRUPTED if interrupted else outputs.exit_code(*model.pairs, *unfinished))
+
+
+def _left_out(earlier: Pairs, dataset: Dataset) -> list[Label]:
+    """The classes that have earlier results and rows in the data, but are not among those that were asked for."""
+    if not dataset.options.classes or dataset.y is None:
+        return []
+    labels = np.unique(dataset.y)
+    with dataset.source.naming():
+        chosen = {require_label(labels, label) for label in dataset.options.classes}
+    solved = {label for result in earlier.pairs for label in result.labels or ()}
+    return [label for label in earlier.classes if label in solved and find_label(labels, label) not in (None, *chosen)]
 
 
 def recorded(model: Pairs, opened: Opened) -> Pairs:
