@@ -77,7 +77,8 @@ class Dataset(NamedTuple):
     ) -> Problem:
         """Without the option `classes`, an `earlier` result's are used if the data has them."""
         assert self.labels is not None
-        with self.source.naming():
+        # Labels that make no problem have often been read from the wrong column, so an error says which it was.
+        with self.source.naming(self.description["found_in"] if "label_column" in self.description else None):
             classes = self.options.classes or recognise(self._levels, earlier)
             kind = JointProblem if joint else Problem
             problem = kind.from_arrays(self.rows, self.labels, classes, self.row_weights, intercept=intercept)

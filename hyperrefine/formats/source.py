@@ -117,12 +117,14 @@ class Source:
                 raise InputError("it holds, or says that it holds, more than fits in memory") from None
 
     @contextmanager
-    def naming(self) -> Iterator[None]:
+    def naming(self, part: str | None = None) -> Iterator[None]:
+        """Make an error in the input name this source, and the `part` of it that was being used."""
+        name = self.name if part is None else f"{self.name} ({part})"
         try:
             yield
         except InputError as error:
             cause = error.for_command_line if isinstance(error, OptionError) else error
-            raise (NoRowsError if isinstance(error, NoRowsError) else InputError)(f"{self.name}: {cause}") from None
+            raise (NoRowsError if isinstance(error, NoRowsError) else InputError)(f"{name}: {cause}") from None
 
     @cached_property
     def _is_glob(self) -> bool:

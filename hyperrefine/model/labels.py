@@ -101,8 +101,9 @@ def choose_classes(labels: NDArray[Any], wanted: Sequence[Label | None] | None, 
     if (differs & (labels != second)).any():
         raise OptionError(
             f"there are more than two labels ({_distinct(labels)}); choose two with",
-            flag="--classes NEG POS, solve all as one problem with --joint, or solve each pair with the command pairs",
-            keyword="classes=(negative, positive), solve all as one problem with joint=True, or each pair with pairs()",
+            flag="--classes NEG POS, solve all as one problem with refine --joint, or each pair with the command pairs",
+            keyword="classes=(negative, positive), solve all as one problem with refine(joint=True), "
+            "or each pair with pairs()",
         )
     return Labels(*sorted((first, second), key=label_order))
 
