@@ -227,3 +227,9 @@ def test_one_number_weighs_every_row_and_attributes_may_be_set_by_hand():
     assert fitted.coef_ == pytest.approx(LinearSVC(C=2).fit(X, y).coef_, abs=1e-5)
     copied.coef_, copied.intercept_, copied.classes_ = fitted.coef_, fitted.intercept_, fitted.classes_
     assert copied.predict(X).tolist() == fitted.predict(X).tolist()
+
+
+def test_the_weight_of_an_absent_class_does_not_go_to_one_that_is_spelt_like_it():
+    rows, labels = np.random.default_rng(0).normal(size=(20, 2)), np.array(["1.1", "2"] * 10)
+    weighted = LinearSVC(class_weight={"1.1": 1, "1.10": 9, "2": 1}).fit(rows, labels)
+    assert weighted.intercept_ == pytest.approx(LinearSVC().fit(rows, labels).intercept_)

@@ -33,4 +33,5 @@ def class_weights(wanted: ClassWeight, labels: NDArray[Any], sample_weights: Flo
             f"class_weight has a weight for {listing(absent)}, which no row has, and none for {listing(omitted)}; "
             "mend the label, or give every class a weight"
         )
-    return {label: wanted[key] for key, label in found.items() if label in present}
+    # Where two keys name one class, as "1.1" and "1.10" do in a fold that lacks one, the exact spelling wins.
+    return {label: wanted.get(label, wanted[key]) for key, label in found.items() if label in present}

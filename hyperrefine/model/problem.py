@@ -170,9 +170,9 @@ class Problem:
 
     @staticmethod
     def _side(wanted: Label, classes: Sequence[Label | None]) -> int:
-        for side, label in enumerate(classes):
-            if label is not None and find_label(np.array([label]), wanted) is not None:
-                return side
+        # The classes are searched together, so that "1.10" names the class spelt so and not the class "1.1".
+        if (found := find_label(np.array([label for label in classes if label is not None]), wanted)) is not None:
+            return classes.index(found)
         raise InputError(f"there is a weight for the class {wanted!r}, but the classes are {tuple(classes)}")
 
     def _deviations(self) -> Floats:
