@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from contextlib import closing
 from threading import Event
+from typing import Any
 
 import numpy as np
 
 from hyperrefine.api.classes import pairs
 from hyperrefine.api.reporting.findings import Shuffles
 from hyperrefine.api.reporting.sample import Sample
+from hyperrefine.api.solve import refine
 from hyperrefine.errors import InputError
 from hyperrefine.margins import margin_of
 from hyperrefine.model.result import Pairs, Result, Status
@@ -51,19 +53,19 @@ def shuffled_margins(
     if np.count_nonzero(sample.counts) < 2:
         raise InputError("shuffling the labels needs rows of two classes")
     one_vs_rest, stopping = isinstance(model, Pairs) and model.one_vs_rest, Event()
-    posing = {"intercept": model.formulation.intercept, "standardize": model.formulation.standardize}
+    posing: dict[str, Any] = {"sample_weight": sample.weights, "tol": TOL, **model.formulation.given()}
 
     def least_margin(draw: int) -> float | None:
         labels = np.random.default_rng([seed, draw]).permutation(sample.truth) if draw else sample.truth
         with stopping_when(stopping.is_set):
+            if model.formulation.joint:
+                return refine(sample.rows, labels, **posing).margin
             results = pairs(
                 sample.rows,
                 labels,
                 one_vs_rest=one_vs_rest,
-                sample_weight=sample.weights,
-                tol=TOL,
                 callback=lambda result, *_: result.status is Status.NOT_SEPARABLE,  # one overlap settles it
-                **posing,  # type: ignore[arg-type]
+                **posing,
             ).pairs
         return min((result.margin or 0.0 for result in results), default=0.0) or None
 

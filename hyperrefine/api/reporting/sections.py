@@ -36,7 +36,8 @@ class Section(NamedTuple):
 
 def sections(report: ModelReport) -> list[Section]:
     parts = [*_introduction(report), *_scores(report), *_features(report), *_suspects(report)]
-    return [*parts, _shuffles(report.shuffles, len(report.classes))] if report.shuffles else parts
+    is_least = len(report.classes) > 2 and not report.problem.get("joint")
+    return [*parts, _shuffles(report.shuffles, is_least)] if report.shuffles else parts
 
 
 def _introduction(report: ModelReport) -> Iterator[Section]:
@@ -138,7 +139,7 @@ def _suspects(report: ModelReport) -> Iterator[Section]:
     yield Section(title, text, Table([*["identifier"] * is_named, "row", "label", "looks like", "shortfall"], rows))
 
 
-def _shuffles(shuffles: Shuffles, classes: int) -> Section:
+def _shuffles(shuffles: Shuffles, is_least: bool) -> Section:
     margins = sorted(filter(None, shuffles.shuffled))
     figures = {"real labels": shuffles.margin}
     if margins:
@@ -152,7 +153,7 @@ def _shuffles(shuffles: Shuffles, classes: int) -> Section:
         f"These rows are separable under {len(margins):,} of {_count(len(shuffles.shuffled), 'shuffle')} of their "
         f"labels. The p-value of the real margin is {shuffles.p_value:.3g}."
     )
-    text += " Each margin is the least between any of the classes." * (classes > 2)
+    text += " Each margin is the least between any of the classes." * is_least
     return Section("Margins of shuffled labels", text, Table(["labels", "margin"], rows))
 
 
