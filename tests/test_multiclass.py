@@ -135,3 +135,50 @@ def test_the_kernels_load_before_the_first_pair_if_all_the_pairs_repay_them(monk
     monkeypatch.setattr(kernels, "_tally", 0.0)
     hyperrefine.pairs(X, np.arange(len(X)) % classes, C=1, time_limit=0)
     assert kernels.repay() == loaded
+
+
+@pytest.mark.parametrize("command", ["refine", "feasible", "diagnose", "solve-direct"])
+def test_too_many_labels_name_their_column(run, command):
+    Path("t.csv").write_text("dose,ward\n0.5,a\n1.5,b\n2.5,c\n0.7,a\n1.7,b\n2.7,c\n")
+    assert run(command, "t.csv").refused("labels in column ward", "more than two labels", "refine --joint")
+
+
+@pytest.mark.parametrize("options", [{"joint": True}, {"classes": [0, 1]}])
+def test_a_class_weight_goes_to_the_label_that_is_spelt_so(options):
+    versions = np.array(["1.1", "1.10", "2"])
+    named = options | ({"classes": versions[:2].tolist()} if "classes" in options else {})
+    result = hyperrefine.refine(X, versions[CODES], C=0.01, class_weight={"1.10": 9}, **named)
+    assert result.w == pytest.approx(hyperrefine.refine(X, CODES, C=0.01, class_weight={1: 9}, **options).w)
+
+
+def test_a_layer_of_intercepts_alone_has_no_margin():
+    with pytest.raises(hyperrefine.InputError, match="w is zero"):
+        hyperrefine.verify(X, CODES, (np.zeros((3, 4)), np.arange(3.0)))
+
+
+def test_one_zero_stands_for_all_the_intercepts():
+    best = hyperrefine.refine(X, CODES, joint=True, C=1, intercept=False)
+    assert hyperrefine.verify(X, CODES, (best.w, 0.0), C=1, intercept=False)
+    assert (hyperrefine.predict(X, (best.w, 0.0)) == hyperrefine.predict(X, best)).all()
+    with pytest.raises(hyperrefine.InputError, match="for each"):
+        hyperrefine.predict(X, (best.w, 1.0))
+
+
+@pytest.mark.parametrize("command", ["predict", "report"])
+def test_unnamed_classes_are_not_guessed_from_some_of_them(run, command):
+    best = hyperrefine.refine(X, CODES, joint=True, C=1)
+    layer = {"w": best.w.tolist(), "b": best.b.tolist()}
+    Path("bare.json").write_text(json.dumps(layer))
+    Path("named.json").write_text(json.dumps(layer | {"classes": [1, 2, 3]}))
+    np.savez("from_one.npz", X=X[:100], y=CODES[:100] + 1)
+    np.savez("from_zero.npz", X=X[:100], y=CODES[:100])
+    assert run(command, "from_one.npz", "bare.json").refused("3 unnamed classes", '"classes"')
+    assert run(command, "from_one.npz", "named.json").code == run(command, "from_zero.npz", "bare.json").code == 0
+
+
+def test_a_joint_model_is_compared_with_joint_margins_of_shuffled_labels():
+    rows, labels = np.random.default_rng(0).normal(size=(12, 30)), np.arange(12) % 3
+    model = hyperrefine.refine(rows, labels, joint=True)
+    margin, (shuffled,), _ = hyperrefine.report(rows, labels, model, shuffles=1).shuffles
+    other = hyperrefine.refine(rows, np.random.default_rng([0, 1]).permutation(labels), joint=True)
+    assert [margin, shuffled] == pytest.approx([model.margin, other.margin], rel=1e-5)

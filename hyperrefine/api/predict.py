@@ -15,7 +15,7 @@ from hyperrefine.api.votes import Summary, greatest, in_blocks, votes
 from hyperrefine.errors import InputError, OptionError
 from hyperrefine.formats.result_file import Hyperplane, as_model
 from hyperrefine.model.features import Features, as_rows, check_entries
-from hyperrefine.model.labels import Label, Labels, find_label
+from hyperrefine.model.labels import Label, Labels, find_label, listing
 from hyperrefine.model.result import Pairs, Result
 from hyperrefine.numerics.arithmetic import Floats, Indices, norm
 from hyperrefine.numerics.threads import with_threads
@@ -69,12 +69,22 @@ def for_columns(model: Result | Pairs, names: list[str] | None, width: int) -> R
 
 
 def with_labels(model: Result | Pairs, classes: Sequence[Label]) -> Result | Pairs:
-    """A model that names no classes takes the data's, if there are as many."""
-    if isinstance(model, Pairs) or model.labels or model.classes or len(classes) != len(classes_of(model)):
+    """A model that names no classes takes the data's, if there are as many.
+
+    Otherwise the rows of a joint model stand for 0, 1, 2 and so on, which needs labels that plainly count from 0 too.
+    """
+    if isinstance(model, Pairs) or model.labels or model.classes:
         return model
-    return (
-        replace(model, classes=tuple(classes)) if model.formulation.joint else replace(model, labels=Labels(*classes))
-    )
+    if not model.formulation.joint:
+        return replace(model, labels=Labels(*classes)) if len(classes) == 2 else model
+    if len(classes) == len(positions := classes_of(model)):
+        return replace(model, classes=tuple(classes))
+    if 0 not in classes or not set(classes) <= set(positions):
+        raise InputError(
+            f"the model has weights for {len(positions):,} unnamed classes, which cannot be matched to the labels "
+            f'{listing(list(map(repr, classes)))}; name them in order as "classes", beside "w" and "b"'
+        )
+    return model
 
 
 def classes_of(model: Result | Pairs) -> tuple[Label | None, ...]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,6 +70,8 @@ def _rows(value: Any) -> list[dict[str, Any]] | None:
     w = w if isinstance(w, list | tuple) else np.asarray(w)
     if len(w[0]) == 1 and not (_depth(b) and len(b) > 1):  # one w, as a column
         return None
+    if isinstance(b, Real) and b == 0:  # scikit-learn's form for no intercepts
+        b = [0.0] * len(w)
     if b is not None and not (_depth(b) and len(b) == len(w)):
         raise InputError(f'"w" has {len(w):,} rows, so "b" must have a number for each')
     return [{**value, "w": row, "b": one} for row, one in zip(w, [None] * len(w) if b is None else b, strict=True)]

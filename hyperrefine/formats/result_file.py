@@ -203,6 +203,8 @@ def _from_document(document: object, intercept: bool = True) -> Result:
     if joint := formulation.joint or _has_rows(document.get("w"), document.get("b")):
         w = field("w", _matrix, "one row of finite numbers, or a row for each class, all of one length")
         b = field("b", _vector, "a finite number for each class")
+        if w is not None and b is not None and b.tolist() == [0]:  # scikit-learn's form for no intercepts
+            b = np.zeros(len(w))
         formulation, classes = formulation._replace(joint=True), field("classes", _classes, "two or more labels")
         if w is not None and any(other is not None and len(other) != len(w) for other in (b, classes)):
             raise InputError(f'"w" has {len(w):,} rows, so "b" and any "classes" must have an entry for each')

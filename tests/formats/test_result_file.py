@@ -23,7 +23,7 @@ def test_floats_round_trip_exactly(tmp_path):
         ("[1, 2]", "must be a result"),
         ('{"b": 1}', 'no "w"'),
         ('{"w": [1, NaN], "b": 0}', '"w" must be'),
-        ('{"w": [[1, 2], [3, 4]], "b": 0}', "must have an entry for each"),
+        ('{"w": [[1, 2], [3, 4]], "b": 1}', "must have an entry for each"),
         ('{"w": [1], "b": "0"}', '"b" must be'),
         ('{"w": [1], "b": 0, "support": {"rows": [0.5], "multipliers": [1]}}', '"support" must be'),
         ('{"w": [1], "b": 0, "data": 3}', '"data" must be'),

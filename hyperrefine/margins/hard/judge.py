@@ -38,7 +38,8 @@ def _judge(
     claimed: Result,
 ) -> Report:
     w, b = claimed.w, claimed.b or 0.0
-    if w is not None and not w.any():
+    # The intercepts of a joint problem are entries of w whose scale is zero.
+    if w is not None and not np.any(w, where=problem.scale is None or problem.scale > 0):
         raise InputError("w is zero, so this is not a hyperplane")
     strictest = tol if claimed.tol is None else min(tol, claimed.tol)
     certificate = Certificate(
