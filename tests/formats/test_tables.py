@@ -133,7 +133,7 @@ FAULTS = {
 
 @pytest.mark.parametrize(("content", "message"), FAULTS.values(), ids=FAULTS)
 def test_a_fault_is_named_with_its_place(read, content, message):
-    with pytest.raises(InputError, match=rf"data\.csv: .*{message}"):
+    with pytest.raises(InputError, match=rf"data\.csv( \(labels in .*\))?: .*{message}"):
         read(content)
 
 
