@@ -107,3 +107,22 @@ def test_fits_that_are_shared_along_the_grid_score_as_separate_ones(posing):
 def test_the_table_names_the_class_that_a_score_is_for(run):
     outcome = run("tune", SAMPLES / "iris_overlap.csv", "--score", "f1", "--classes", "virginica", "versicolor")
     assert "F1 is that of the positive class, 'versicolor'" in outcome.err
+
+
+def rare_class(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, 2, (400, 4)).astype(float)
+    return X, 0.7 * X[:, 0] + rng.logistic(size=400) > 1.8
+
+
+@pytest.mark.parametrize("seed", [0, 2, 4])
+def test_a_model_without_weights_gives_every_row_the_share_of_its_class(seed):
+    X, y = rare_class(seed)
+    model = hyperrefine.tune(X, y, grid=[0.001], probabilities=True)
+    assert hyperrefine.predict(X, model, output="probabilities") == pytest.approx(y.mean(), abs=0.002)
+
+
+def test_a_note_says_when_the_best_model_predicts_one_class():
+    (note,) = hyperrefine.tune(*rare_class(0), grid=[1]).notes
+    assert "every held-out row is given to the class False" in note
+    assert not hyperrefine.tune(*rare_class(0), grid=[1], class_weight="balanced").notes

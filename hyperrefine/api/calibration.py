@@ -22,10 +22,13 @@ class Calibration(NamedTuple):
     offsets: Floats
 
     @classmethod
-    def fitted(cls, truth: Indices, scores: Floats, weights: Floats | None) -> "Calibration":
-        """From held-out `scores`, with a column for each class, and each row's class as a position."""
+    def fitted(cls, truth: Indices, scores: Floats, weights: Floats | None, noise: float = 0.0) -> "Calibration":
+        """From held-out `scores`, with a column for each class, and each row's class as a position.
+
+        Scores that differ by no more than the share `noise` of their size count as equal, and get a flat curve.
+        """
         shares = np.ones(len(truth)) if weights is None else weights
-        curves = [_curve(truth == k, scores[:, k], shares) for k in _with_curves(scores.shape[1])]
+        curves = [_curve(truth == k, scores[:, k], shares, noise) for k in _with_curves(scores.shape[1])]
         return cls(*np.array(curves).T)
 
     @classmethod
@@ -57,13 +60,13 @@ def _with_curves(classes: int) -> list[int]:
     return [1] if classes == 2 else list(range(classes))
 
 
-def _curve(is_member: Mask, scores: Floats, weights: Floats) -> tuple[float, float]:
+def _curve(is_member: Mask, scores: Floats, weights: Floats, noise: float) -> tuple[float, float]:
     """The slope and the offset of least cross-entropy, by Newton's method with backtracking."""
     members, others = weights[is_member].sum(), weights[~is_member].sum()
     # Platt's targets stop short of 0 and 1, so the slope is finite even where the scores separate the classes.
     targets, shares = np.where(is_member, (members + 1) / (members + 2), 1 / (others + 2)), weights / weights.sum()
     centre = shares @ scores
-    spread = np.abs(scores - centre).max() if np.ptp(scores) else np.inf
+    spread = np.abs(scores - centre).max() if np.ptp(scores) > noise * abs(centre) else np.inf
     design = np.column_stack([(scores - centre) / spread, np.ones(len(scores))])
 
     def loss(curve: Floats) -> float:

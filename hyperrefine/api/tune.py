@@ -26,6 +26,9 @@ from hyperrefine.numerics.threads import with_threads
 
 # The folds are only scored, and a closer fit than this seldom moves a held-out row across the hyperplane.
 FOLD_TOL = 1e-5
+# Where the optimum has w = 0, as for a rare class, the folds' scores still differ by up to about this share. A slope
+# that was fitted to those differences would turn the final model's score into any probability at all.
+FOLD_NOISE = 10 * FOLD_TOL
 # Mean scores that differ by less than this differ only by rounding.
 TIE = 1e-12
 
@@ -163,7 +166,7 @@ def _best(table: Table) -> int:
 def _calibration(validation: CrossValidation, step: int) -> Calibration:
     task, used = validation.task, validation.task.truth >= 0
     weights = None if task.weights is None else task.weights[used]
-    return Calibration.fitted(task.truth[used], validation.scores(step)[used], weights)
+    return Calibration.fitted(task.truth[used], validation.scores(step)[used], weights, FOLD_NOISE)
 
 
 def _unproved(model: Result | Pairs) -> Result | Pairs:
@@ -177,6 +180,12 @@ def _notes(validation: CrossValidation, table: Table, best: int) -> tuple[str, .
     notes = []
     if gaps := [gap for by_fold in validation.held_out for held in by_fold.values() for gap in held.open_gaps]:
         notes.append(f"{len(gaps)} of the folds' fits stopped short, with gaps up to {max(gaps):.1e}.")
+    predicted = validation.scores(best)[(truth := validation.task.truth) >= 0].argmax(axis=1)
+    if not np.ptp(predicted) and np.ptp(truth[truth >= 0]):
+        notes.append(
+            f"At the best C, every held-out row is given to the class {validation.task.classes[predicted[0]]!r}. "
+            "Balanced class weights, or the balanced accuracy as the score, may find the other rows."
+        )
     if len(table) > 1 and best in (0, len(table) - 1):
         end, further = ("least", "smaller") if best == 0 else ("greatest", "larger")
         notes.append(
