@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from hyperrefine.api.claims import still_holds
 from hyperrefine.api.class_data import ClassData
 from hyperrefine.api.frames import prepared
+from hyperrefine.api.parameters import with_shared_parameters
 from hyperrefine.api.solve import make_settings, refine
 from hyperrefine.engine.constraints import Constraints
 from hyperrefine.errors import InputError, NoWorkersError
@@ -35,6 +36,7 @@ MANY_BYTES = 10**8
 PairCallback = Callable[[Result, int, int], bool | None]
 
 
+@with_shared_parameters
 @with_threads
 def pairs(
     X: Features,
@@ -56,12 +58,22 @@ def pairs(
     callback: PairCallback | None = None,
     n_jobs: int | None = None,
 ) -> Pairs:
-    """`refine` for each pair of classes, or of these `classes`, on at most `n_jobs` threads.
+    """Run `refine` on every pair of classes, or on each class against the rest. Returns a `Pairs`.
 
-    Each result of an earlier `init` is the start for its own pair, and the pairs that it lacks are solved first.
-    A run that is stopped keeps its finished results, and carries over those of `init` that it did not reach.
-    `missing` and `categorical` are as for `refine`. All the results share one coding. A warning says how large the
-    model will be before a very large one is solved.
+    A run that is stopped keeps its finished results, and carries over those of `init` that it did not reach. All the
+    results share one coding of a frame. A warning gives the size of a very large model before it is solved.
+
+    Parameters
+    ----------
+    y : array of shape (n,)
+        The labels: numbers, booleans or text.
+    init : Pairs
+        An earlier model, finished or not. Each of its results is the start for its own pair, and the pairs that it
+        lacks are solved first.
+    classes : sequence of labels
+        Use only these classes.
+    callback : function
+        Called with each finished result, the number finished and the total. Return True to stop.
     """
     clock = make_settings(Status.OPTIMAL, tol, time_limit, None, {}).clock
     data = ClassData(prepared(X, y, classes, sample_weight, missing=missing, categorical=categorical), y)
