@@ -54,3 +54,14 @@ def test_only_the_command_that_is_named_is_built():
     assert [command.callback.__name__ for command in app_for(["solve-direct"]).registered_commands] == ["solve_direct"]
     for arguments in ([], ["--help", "refine"], ["refin"]):
         assert app_for(arguments).registered_commands == app.registered_commands
+
+
+def test_ctrl_c_during_the_imports_shows_no_traceback():
+    script = (
+        "import signal, sys\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "sys.addaudithook(lambda event, about: event == 'import' and about[0] == 'numpy' and signal.raise_signal(2))\n"
+        "from hyperrefine.cli import main; main()"
+    )
+    stopped = subprocess.run([sys.executable, "-c", script, "--version"], capture_output=True, text=True, check=False)
+    assert (stopped.returncode, stopped.stdout, stopped.stderr) == (130, "", "")

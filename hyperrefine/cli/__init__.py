@@ -4,9 +4,7 @@ import atexit
 import gc
 import sys
 
-from hyperrefine.cli.commands import app_for
-from hyperrefine.cli.messages import say
-from hyperrefine.cli.process import guarded
+from hyperrefine.cli.process import INTERRUPTED, guarded
 from hyperrefine.errors import InputError, OptionError
 
 BAD_INPUT = 2
@@ -15,13 +13,20 @@ INTERNAL_ERROR = 70
 
 def main() -> None:
     # Walking the imported modules for garbage, mostly at exit, takes as long as a small solve.
-    gc.freeze()
     atexit.register(gc.freeze)
     with guarded():
-        _run()
+        try:
+            _run()
+        except KeyboardInterrupt:  # before any command has begun
+            sys.exit(INTERRUPTED)
 
 
 def _run() -> None:
+    # These imports are most of a small command's time, so they come after Ctrl-C is handled.
+    from hyperrefine.cli.commands import app_for
+    from hyperrefine.cli.messages import say
+
+    gc.freeze()
     try:
         app = app_for(sys.argv[1:])
         app(prog_name="hyperrefine", windows_expand_args=False)  # a quoted glob names one dataset of many shards

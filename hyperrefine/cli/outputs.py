@@ -20,7 +20,6 @@ EXIT_CODES = {
     Status.APPROXIMATE: 3,
     Status.UNDECIDED: 3,
 }
-INTERRUPTED = 130
 # A solve saves its best hyperplane once it has run this long, and then at most this often.
 CHECKPOINT_SECONDS = 2.0
 # Saving a large model takes at most this share of the time.

@@ -12,6 +12,8 @@ from typing import Any, TextIO
 
 from hyperrefine.formats.files import explaining
 
+INTERRUPTED = 130
+
 
 @contextmanager
 def guarded() -> Iterator[None]:

@@ -10,6 +10,7 @@ import typer
 from hyperrefine.cli import messages, outputs
 from hyperrefine.cli.inputs import check_streams, opening
 from hyperrefine.cli.options import Shared
+from hyperrefine.cli.process import INTERRUPTED
 from hyperrefine.cli.run import introduce
 from hyperrefine.formats.result_file import dumps
 from hyperrefine.formats.source import Source
@@ -33,7 +34,7 @@ def run_diagnose(
         except Interrupted as stop:
             if stop.result.separation is Separation.UNDECIDED:  # there is nothing to replace an older output with
                 raise
-            diagnosis, code = stop.result, outputs.INTERRUPTED
+            diagnosis, code = stop.result, INTERRUPTED
         dataset.check_unchanged()
         text = dumps(replace(diagnosis, data=dataset.record))
     outputs.write(text, output)

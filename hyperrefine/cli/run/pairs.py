@@ -18,6 +18,7 @@ from hyperrefine.cli import messages, outputs
 from hyperrefine.cli.inputs import Opened, check_streams, opening, read_result
 from hyperrefine.cli.matrix import show_matrix
 from hyperrefine.cli.options import Shared
+from hyperrefine.cli.process import INTERRUPTED
 from hyperrefine.cli.progress import counting
 from hyperrefine.cli.run import introduce
 from hyperrefine.errors import InputError
@@ -95,7 +96,7 @@ def run_pairs(
         show_matrix(model)
         messages.say(*messages.pairs_summary(model, time.perf_counter() - start))
     unfinished = [] if model.complete else [Result(status=Status.UNDECIDED)]
-    raise typer.Exit(outputs.INTERRUPTED if interrupted else outputs.exit_code(*model.pairs, *unfinished))
+    raise typer.Exit(INTERRUPTED if interrupted else outputs.exit_code(*model.pairs, *unfinished))
 
 
 def _left_out(earlier: Pairs, dataset: Dataset) -> list[Label]:

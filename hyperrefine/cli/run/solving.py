@@ -13,6 +13,7 @@ from hyperrefine.api.provenance import Origin
 from hyperrefine.cli import messages, outputs
 from hyperrefine.cli.inputs import check_streams, opening, read_result
 from hyperrefine.cli.options import Shared
+from hyperrefine.cli.process import INTERRUPTED
 from hyperrefine.cli.progress import Listener, watching
 from hyperrefine.cli.run import introduce
 from hyperrefine.engine.settings import Progress
@@ -78,4 +79,4 @@ def run_solver(
         messages.say(*result.notes)
         if not quiet:
             messages.say(*messages.summary(result, problem, seconds))
-    raise typer.Exit(outputs.INTERRUPTED if interrupted else outputs.exit_code(result))
+    raise typer.Exit(INTERRUPTED if interrupted else outputs.exit_code(result))

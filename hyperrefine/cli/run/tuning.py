@@ -14,6 +14,7 @@ from hyperrefine.api.tune import is_two_classes
 from hyperrefine.cli import messages, outputs
 from hyperrefine.cli.inputs import check_streams, opening
 from hyperrefine.cli.options import Shared
+from hyperrefine.cli.process import INTERRUPTED
 from hyperrefine.cli.progress import counting
 from hyperrefine.cli.run import introduce
 from hyperrefine.errors import InputError
@@ -72,7 +73,7 @@ def run_tune(
             summary = messages.summary(results[0], problem, seconds)
         outputs.Saver(output, None).finish(model, None, is_stopped=interrupted)
         messages.say(*([] if quiet else _table(model)), *model.notes, *([] if quiet else summary))
-    raise typer.Exit(outputs.INTERRUPTED if interrupted else outputs.exit_code(*results))
+    raise typer.Exit(INTERRUPTED if interrupted else outputs.exit_code(*results))
 
 
 def _table(model: Result | Pairs) -> list[str]:
