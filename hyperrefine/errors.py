@@ -9,6 +9,11 @@ from typing import Any
 class InputError(ValueError):
     """The data, a hyperplane or an option cannot be used. The message says what to mend."""
 
+    @property
+    def for_command_line(self) -> str:
+        """The message, with any option spelt as a flag."""
+        return str(self)
+
 
 class NoRowsError(InputError):
     """A file with no rows, which among several shards is no fault."""
@@ -19,8 +24,11 @@ class OptionError(InputError):
 
     def __init__(self, cause: str, *, flag: str, keyword: str) -> None:
         super().__init__(f"{cause} {keyword}")
-        self.for_command_line = f"{cause} {flag}"
         self._parts = cause, flag, keyword
+
+    @property
+    def for_command_line(self) -> str:
+        return " ".join(self._parts[:2])
 
     def __reduce__(self) -> tuple[Any, ...]:
         cause, flag, keyword = self._parts

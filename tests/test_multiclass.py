@@ -182,3 +182,8 @@ def test_a_joint_model_is_compared_with_joint_margins_of_shuffled_labels():
     margin, (shuffled,), _ = hyperrefine.report(rows, labels, model, shuffles=1).shuffles
     other = hyperrefine.refine(rows, np.random.default_rng([0, 1]).permutation(labels), joint=True)
     assert [margin, shuffled] == pytest.approx([model.margin, other.margin], rel=1e-5)
+
+
+def test_a_page_without_a_picture_names_the_flag_that_would_give_one(run, iris):
+    run("refine", iris, "--joint", "-o", "overlap.json")
+    assert "soft margin, by -C." in run("report", iris, "overlap.json", "-o", "page.html").err

@@ -5,7 +5,7 @@ import gc
 import sys
 
 from hyperrefine.cli.process import INTERRUPTED, guarded
-from hyperrefine.errors import InputError, OptionError
+from hyperrefine.errors import InputError
 
 BAD_INPUT = 2
 INTERNAL_ERROR = 70
@@ -31,7 +31,7 @@ def _run() -> None:
         app = app_for(sys.argv[1:])
         app(prog_name="hyperrefine", windows_expand_args=False)  # a quoted glob names one dataset of many shards
     except InputError as error:
-        say(f"error: {error.for_command_line if isinstance(error, OptionError) else error}")
+        say(f"error: {error.for_command_line}")
         sys.exit(BAD_INPUT)
     except MemoryError:
         say("error: this problem needs more memory than is free")

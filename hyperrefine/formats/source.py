@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from hyperrefine.errors import InputError, NoRowsError, OptionError
+from hyperrefine.errors import InputError, NoRowsError
 from hyperrefine.formats.compression import unpacked
 from hyperrefine.formats.files import explaining
 from hyperrefine.formats.fingerprint import digest
@@ -123,7 +123,7 @@ class Source:
         try:
             yield
         except InputError as error:
-            cause = error.for_command_line if isinstance(error, OptionError) else error
+            cause = error.for_command_line
             raise (NoRowsError if isinstance(error, NoRowsError) else InputError)(f"{name}: {cause}") from None
 
     @cached_property

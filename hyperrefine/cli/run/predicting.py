@@ -150,5 +150,6 @@ def _accuracy(predicted: Indices, truth: Indices) -> str:
     right, known = int((predicted == truth).sum()), int((truth >= 0).sum())
     if not known:
         return "No accuracy: none of the file's labels is a class of the result."
-    others = f" {len(truth) - known:,} more have labels that the result does not know." * (known < len(truth))
+    more = "1 more has a label" if len(truth) - known == 1 else f"{len(truth) - known:,} more have labels"
+    others = f" {more} that the result does not know." * (known < len(truth))
     return f"accuracy {right / known:.4f} ({right:,} of {known:,} rows).{others}"

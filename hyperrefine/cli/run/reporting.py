@@ -98,5 +98,5 @@ def _picture(opened: Opened, model: Result | Pairs, is_training: bool) -> bytes 
         with noting_glyphs():
             return as_png(figure)
     except InputError as error:
-        say(f"The page has no picture: {error}.")
+        say(f"The page has no picture: {error.for_command_line}.")
         return None
