@@ -1,6 +1,8 @@
 """The layout and the manual."""
 
 import ast
+import enum
+import inspect
 import re
 import shlex
 import shutil
@@ -10,6 +12,8 @@ import sys
 import pytest
 import typer
 
+import hyperrefine
+from hyperrefine import estimator, plots
 from hyperrefine.cli.commands import app
 from tests.conftest import ROOT, SAMPLES
 from tests.pages import PAGES, anchors, links, run_examples
@@ -44,6 +48,24 @@ def test_every_command_and_option_is_documented():
         assert f"## `{name}`" in manual
         for flag in (flag for parameter in command.params for flag in parameter.opts if flag.startswith("--")):
             assert f"`{flag}" in manual, flag
+
+
+PUBLIC = [getattr(module, name) for module in (hyperrefine, estimator) for name in module.__all__]
+PUBLIC += [plots.plot, plots.save_figure, plots.as_png, hyperrefine.Problem.from_arrays]
+PUBLIC += [hyperrefine.ModelReport.to_html, estimator.LinearSVC.fit]
+# A user passes no arguments of ours to these. A Problem is made by from_arrays.
+NOT_CONSTRUCTED = (hyperrefine.InputError, hyperrefine.Reports, hyperrefine.Problem, enum.Enum)
+
+
+@pytest.mark.parametrize("public", PUBLIC, ids=lambda public: public.__qualname__)
+def test_every_docstring_gives_its_parameters(public):
+    assert public.__doc__
+    if not (inspect.isclass(public) and issubclass(public, NOT_CONSTRUCTED)):
+        text = inspect.getdoc(public)
+        headings = re.findall(r"^([\w, ]+)(?: : .*)?\n    ", text, re.MULTILINE)
+        described = {*re.findall(r"\w+", " ".join(headings)), *re.findall(r"`(\w+)`", text)}
+        described |= {*re.findall(r"\b[Xy]\b", text), "self"}
+        assert set(inspect.signature(public).parameters) - described == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from hyperrefine.api.alignment import with_columns
 from hyperrefine.api.calibration import Calibration
 from hyperrefine.api.frames import prepared
+from hyperrefine.api.parameters import with_shared_parameters
 from hyperrefine.api.votes import Summary, greatest, in_blocks, votes
 from hyperrefine.errors import InputError, OptionError
 from hyperrefine.formats.result_file import Hyperplane, as_model
@@ -24,6 +25,7 @@ from hyperrefine.rows import Rows
 OUTPUTS = ("labels", "scores", "distances", "probabilities")
 
 
+@with_shared_parameters
 @with_threads
 def predict(
     X: Features,
@@ -33,15 +35,19 @@ def predict(
     missing: str | None = None,
     n_jobs: int | None = None,
 ) -> NDArray[Any]:
-    """A prediction for every row of X by `model`, which is a result, a hyperplane, or the output of `pairs`.
+    """Apply a model to every row of X. Returns an array with an entry or a row for each.
 
-    `output` is "labels", "scores" for w·x + b, "distances", or "probabilities". Scores and distances have a column
-    for each result of a `Pairs`, and for each class of a joint result. Probabilities need a model from
-    `tune(probabilities=True)`. They are those of the positive class, or with more than two classes have a column for
-    each. A hyperplane that names no classes predicts −1 and 1, and such a joint model 0, 1, 2 and so on.
+    A frame's columns are matched by name, and coded as the model records. A hyperplane that names no classes
+    predicts −1 and 1, and a joint model that names none predicts 0, 1, 2 and so on.
 
-    A frame's columns are matched by name, and coded as the model records. Missing values get the training means if
-    the model was solved with "mean" or "drop", or if `missing` is "mean". `n_jobs` is the most threads to use.
+    Parameters
+    ----------
+    output : "labels", "scores", "distances" or "probabilities"
+        Scores are w·x + b. Scores and distances have a column for each result of a `Pairs`, and for each class of a
+        joint result. Probabilities need a model from `tune(probabilities=True)`. They are those of the positive
+        class, or with more than two classes have a column for each.
+    missing : "mean"
+        Fill missing values with the training means. That is the default if the model was fitted with "mean" or "drop".
     """
     if output not in OUTPUTS:
         raise InputError(f"the output must be one of {', '.join(OUTPUTS)}; got {output!r}")
@@ -127,7 +133,7 @@ def calibration_of(model: Result | Pairs) -> Calibration | None:
 
 def required_calibration(model: Result | Pairs) -> Calibration:
     if (calibration := calibration_of(model)) is None:
-        cause = "the model has no probabilities; fit them by tune with"
+        cause = "the model has no probabilities; to fit them, run tune with"
         raise OptionError(cause, flag="--probabilities", keyword="probabilities=True")
     return calibration
 

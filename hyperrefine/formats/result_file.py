@@ -33,7 +33,7 @@ T = TypeVar("T")
 
 
 def save(result: Result | Pairs | Diagnosis, path: str | PathLike[str]) -> None:
-    """Write a result file, atomically."""
+    """Write a `result`, which is a `Result`, a `Pairs` or a `Diagnosis`, to the JSON file at `path`, atomically."""
     write_atomically(Path(path), dumps(result))
 
 

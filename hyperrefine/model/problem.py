@@ -44,9 +44,10 @@ class Balance(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """The rows of two classes. An *index* counts these rows; a *row number* counts all the input's rows.
+    """The checked rows of two classes. Make one with `Problem.from_arrays`, and pass it as X to check the data once.
 
-    With stored rows, `y`, `selection` and `weights` may each be a `StoredColumn`, which stands in for the array.
+    An *index* counts these rows; a *row number* counts all the input's rows. With stored rows, `y`, `selection` and
+    `weights` may each be a `StoredColumn`, which stands in for the array.
     """
 
     rows: Rows
@@ -72,9 +73,10 @@ class Problem:
         *,
         intercept: bool = True,
     ) -> "Problem":
-        """Check X (n, ...) and y (n,), flatten each row, and keep the rows of the two classes that have weight.
+        """Check the features `X` (n, ...) and the labels `y` (n,), and flatten each row.
 
-        Without an `intercept`, one class is enough.
+        Only the rows of the two `classes`, given as (negative, positive), are kept, and of those only the ones with a
+        positive `sample_weight`. Without an `intercept`, one class is enough.
         """
         rows = as_rows(X)
         shape = rows.shape
