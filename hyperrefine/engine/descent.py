@@ -19,7 +19,7 @@ from hyperrefine.numerics.kernels import BUDGET, compiled
 # In a sweep the intercept acts as a column whose square is this share of a typical row's.
 INTERCEPT_SHARE = 0.1
 # One call aims to divide the gap by this, in at most so many sweeps over the rows that it starts with.
-GAIN = 500.0
+GAIN = 1000.0
 MOST_SWEEPS = 16
 # The next solver takes over after this many calls in a row that do not divide the gap by as much.
 SETBACKS = 3

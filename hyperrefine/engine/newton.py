@@ -21,8 +21,6 @@ from hyperrefine.engine.working_set import EXACT, STIFFNESS, Dual, Outcome, Work
 from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Mask
 from hyperrefine.rows import BLOCK_ENTRIES
 
-# The first κ gives a typical row this much curvature, so the first regression is well conditioned.
-FIRST_STIFFNESS = 10.0
 # κ grows by this factor after a round of up to four steps, and by its cube once no row changes its piece.
 GROWTH = 3.0
 # But κ times a typical violation stays under this many times a typical multiplier, or the line search would crawl.
@@ -191,15 +189,14 @@ class NewtonSolver:
             ridges[: rows.width] += float(weights.mean()) * rows.radius * rows.radius * rows.size / len(free) / 2
         members.set_multipliers(base)
         # The error of an inexact step reaches the multipliers magnified by about the root of a row's curvature.
-        accuracy = self._inexact / max(
-            math.sqrt(slope * float(members.costs.mean()) / FIRST_STIFFNESS) * rows.radius, 1
-        )
+        accuracy = self._inexact / max(math.sqrt(slope * float(members.costs.mean()) * SMALL_SHARE) * rows.radius, 1)
         system = ridge.System(free, weights, targets, members.combination - restoring, ridges, accuracy, is_sampled)
         return *ridge.solve(members, system, self._clock), is_sampled
 
 
 def _first_penalty(members: WorkingSet) -> float:
-    penalty = FIRST_STIFFNESS / float(members.costs.mean()) / members.whole.radius / members.whole.radius
+    # The first κ gives a typical row a curvature of about ten, so the first regression is well conditioned.
+    penalty = 1 / SMALL_SHARE / float(members.costs.mean()) / members.whole.radius / members.whole.radius
     # A start's multipliers say how large the final ones are, and `improve` lowers κ again if they are far from right.
     return BOLDNESS * float(members.scaled.max()) or min(penalty, members.dual.cap / 2)
 

@@ -16,8 +16,6 @@ from hyperrefine.numerics.arithmetic import Floats, Indices
 from hyperrefine.numerics.linear import conjugate_gradients, inner_products, solve_definite
 from hyperrefine.rows import COPIED_ENTRIES, blocks
 
-FLOAT32_EPS = 2.0**-23
-
 
 class System(NamedTuple):
     free: Indices  # positions in the working set
@@ -72,7 +70,9 @@ def _by_columns(constraints: Constraints, system: System) -> Floats:
         rows = constraints.select(free[part]).dense()
         rows *= roots[part, None]
         # A well-conditioned step from a sample is rough anyway, so float32 does as well in half the time.
-        is_rough = system.is_rough and float(np.vdot(rows, rows)) * FLOAT32_EPS < ridge[: constraints.width].min()
+        is_rough = (
+            system.is_rough and float(np.vdot(rows, rows)) * np.finfo(np.float32).eps < ridge[: constraints.width].min()
+        )
         matrix += inner_products((rows.astype(np.float32) if is_rough and not has_slack else rows).T)
         gradient = gradient + (roots[part] * targets[part]) @ rows
     units = matrix.diagonal() ** -0.5

@@ -23,12 +23,11 @@ from hyperrefine.margins.hard.survey import Question, Survey, survey
 from hyperrefine.numerics.arithmetic import Floats, Indices, lowest
 from hyperrefine.rows import COPIED_ENTRIES
 
-# A row that scores below this is admitted beside the violators, or kept, since it may soon be one.
-NEAR = 1.1
 # A scan admits up to this share of the number of support vectors, and always has room for this many rows.
 GROWTH = 0.6
 SMALLEST_BLOCK = 64
 # A local optimum may be this far off until the violators are under this share of the support vectors.
+# So a row this far outside the margin may soon be a violator, and is admitted or kept too.
 ROUGH = 0.1
 # Between scans of large data, the loop works on a pool of near rows, which holds at most one row in this many.
 TALL = 8
@@ -97,7 +96,7 @@ class BlockMethod:
         return self._find_witness(self.members.indices, self.members.scaled)
 
     def _question(self, members: Indices, count: int) -> Question:
-        return Question(self.members.plane, members, count, NEAR, 1 - EXACT - self.members.noise)
+        return Question(self.members.plane, members, count, 1 + ROUGH, 1 - EXACT - self.members.noise)
 
     def _survey_pool(self, count: int) -> Survey | None:
         """The pool's violators, unless it has too few."""
@@ -149,7 +148,7 @@ class BlockMethod:
         members = self.members
         # Near the rank, the rows that have just left the support vectors are soon needed again.
         spare = int(2 * supports * min(supports / self._rows.size, 1.0) ** 2)
-        is_kept = (members.scaled > 0) | (members.shortfalls > 1 - NEAR)
+        is_kept = (members.scaled > 0) | (members.shortfalls > -ROUGH)
         is_kept[lowest(-members.shortfalls, supports + spare)] = True
         kept = np.flatnonzero(is_kept)
         indices = np.append(members.indices[kept], newcomers)
