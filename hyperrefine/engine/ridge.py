@@ -70,9 +70,8 @@ def _by_columns(constraints: Constraints, system: System) -> Floats:
         rows = constraints.select(free[part]).dense()
         rows *= roots[part, None]
         # A well-conditioned step from a sample is rough anyway, so float32 does as well in half the time.
-        is_rough = (
-            system.is_rough and float(np.vdot(rows, rows)) * np.finfo(np.float32).eps < ridge[: constraints.width].min()
-        )
+        least = ridge[: constraints.width].min() / np.finfo(np.float32).eps
+        is_rough = system.is_rough and float(np.vdot(rows, rows)) < least
         matrix += inner_products((rows.astype(np.float32) if is_rough and not has_slack else rows).T)
         gradient = gradient + (roots[part] * targets[part]) @ rows
     units = matrix.diagonal() ** -0.5
