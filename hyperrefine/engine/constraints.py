@@ -55,6 +55,11 @@ class Constraints:
         self.size = self.width + self.intercepts  # the length of a plane
         self.row_entries, self.is_sparse = self.rows.row_entries, self.rows.is_sparse
 
+    @cached_property
+    def suits_gradients(self) -> bool:
+        """Sparse rows do, until conjugate gradients prove slow on them and the solver sets this to False."""
+        return self.is_sparse
+
     @property
     def sides(self) -> Floats:
         """How each score moves with a lone intercept, or zeros where there is no such intercept to balance them."""

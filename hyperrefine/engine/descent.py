@@ -45,7 +45,7 @@ class CoordinateDescent:
         enough = self._tol / 3 * float(costs @ (scaled - curvature / 2 * scaled**2) - w @ w / 2)
         goal, problem = max(self._gap / GAIN, enough), (*self._arrays, self._y, self._squares, costs, cap, curvature)
         # A small problem can afford more sweeps than a call's own overhead would take.
-        budget = max(MOST_SWEEPS * len(self._live), BUDGET // 2**10 // (rows.row_entries + 2**5))
+        budget = max(MOST_SWEEPS * len(self._live), BUDGET // 2**11 // (rows.row_entries + 2**5))
         b, imbalance, left = compiled(sweeps.sweep)(
             *problem, scaled, w, b, imbalance, self._penalty, self._live, goal, budget, self._calls
         )

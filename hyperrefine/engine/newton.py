@@ -125,7 +125,7 @@ class NewtonSolver:
         offsets = members.scaled * (is_anchored / (1 + penalty * curvature))
         penalised = np.arange(rows.size) < rows.width
         # A column that the sample of `sizes` found empty may still have a few entries.
-        squares = np.maximum(rows.sizes**2, penalised * (SMALL_SHARE * rows.radius * rows.radius / rows.width))
+        squares = np.where(rows.sizes > 0, rows.sizes**2, SMALL_SHARE * rows.radius * rows.radius / rows.width)
         ridges = np.maximum(penalised, squares * (slope * float(costs.mean()) / STIFFNESS))
         # An intercept whose column is shorter than a row would follow the plane too slowly.
         length = float(squares[: rows.width] @ (1 / ridges[: rows.width]))

@@ -5,6 +5,7 @@
 It is solved through the rows' Gram matrix, through the columns', or by conjugate gradients, whichever costs least.
 """
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ class System(NamedTuple):
 
 def is_factorised(constraints: Constraints, count: int) -> bool:
     """Whether a regression on so many of these rows is solved by a factorisation."""
-    return min(count, constraints.size) <= (LARGEST_SPARSE_FACTOR if constraints.is_sparse else LARGEST_GRAM)
+    return min(count, constraints.size) <= (LARGEST_SPARSE_FACTOR if constraints.suits_gradients else LARGEST_GRAM)
 
 
 def solve(members: WorkingSet, system: System, clock: Clock) -> tuple[Floats, Floats | None]:
@@ -39,7 +40,7 @@ def solve(members: WorkingSet, system: System, clock: Clock) -> tuple[Floats, Fl
     """
     if not len(system.free):
         return system.gradient / system.ridge, None
-    if not is_factorised(members.constraints, len(system.free)):
+    if not is_factorised(members.whole, len(system.free)):
         return _by_gradients(members, system, clock), None
     if len(system.free) < members.whole.size:
         return _by_rows(members, system)
@@ -83,9 +84,12 @@ def _by_columns(constraints: Constraints, system: System) -> Floats:
 def _by_gradients(members: WorkingSet, system: System, clock: Clock) -> Floats:
     free, weights, targets, gradient, ridge, accuracy, _ = system
     rows = members.constraints if len(free) == len(members) else members.constraints.select(free)
+    products = itertools.count()
 
     def product(u: Floats) -> Floats:
         clock.check()
+        if next(products) > min(len(free), rows.size) // 2:  # from here a factorisation would have cost no more
+            members.whole.suits_gradients = False
         return ridge * u + rows.combine(weights * rows.scores(u))
 
     # Only the largest columns are scaled down. Scaling all would spread out the many eigenvalues that are 1.

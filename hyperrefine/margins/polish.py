@@ -20,11 +20,12 @@ MOST_UNITS = 2**10
 
 
 def polished(
-    problem: Problem, w: Floats, indices: Indices, multipliers: Floats, caps: Floats, allowed: float
+    problem: Problem, w: Floats, indices: Indices, multipliers: Floats, caps: Floats, allowed: float, drop: bool = False
 ) -> tuple[Indices, Floats] | None:
     """Multipliers between 0 and their caps whose Σa·y·x is nearer to w, or None if that cannot help.
 
-    Only the columns in which rounding or the present difference exceeds a share of `allowed` are mended.
+    Only the columns in which rounding or the present difference exceeds a share of `allowed` are mended. With `drop`,
+    the lightest free rows give up their multipliers to take tiny ones, and the others make up for them in every column.
     """
     if len(indices) * problem.rows.row_entries > 8 * COPIED_ENTRIES or not len(indices):
         return None
@@ -34,6 +35,11 @@ def polished(
     columns = np.flatnonzero(doubt / scale > allowed / np.sqrt(len(w)))
     if not 0 < len(columns) * max(len(indices), 4 * len(columns)) <= COPIED_ENTRIES:
         return None
+    if drop:
+        is_crowded = len(problem.y) - len(indices) <= len(columns) + 1 and 4 * len(w) < np.sum(multipliers < caps)
+        if not is_crowded or len(w) * len(indices) > COPIED_ENTRIES:
+            return None
+        columns = np.arange(len(w))
     wanted = 2 * len(columns) + RESERVE
     unused = np.setdiff1d(np.linspace(0, len(problem.y) - 1, 8 * wanted + len(indices)).astype(np.intp), indices)
     unused = unused[:: max(len(unused) // wanted, 1)]
@@ -42,8 +48,8 @@ def polished(
     caps = np.append(caps, np.full(len(unused), np.inf))
     y, intercept = problem.y[indices], problem.formulation.intercept
     free = np.flatnonzero((a > 0) & (a < caps))
-    if len(unused) < wanted < len(free) // 4 - len(w):  # far more free rows than columns can do without their lightest
-        a[free[np.argsort(a[free])[:wanted]]] = 0.0
+    if drop:
+        a[free[np.argsort(a[free])[: len(columns) + 2]]] = 0.0
         free = np.flatnonzero((a > 0) & (a < caps))
     spare = np.flatnonzero(a == 0)
 

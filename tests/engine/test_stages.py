@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import hyperrefine
-from hyperrefine.engine import clock
+from hyperrefine.engine import axes, clock
 from hyperrefine.margins.hard import stages
 from tests import families, generated, generated_soft
 from tests.conftest import EIGHT_X, EIGHT_Y
@@ -34,7 +34,8 @@ def test_rows_that_only_dead_columns_separate():
 
 @pytest.mark.parametrize("width", [80, 200])
 def test_low_rank_but_for_rounding_is_solved_on_its_principal_axes(width, monkeypatch):
-    monkeypatch.setattr(stages, "FEWEST_AXES", 10)
+    monkeypatch.setattr(stages, "LARGEST_SVD", 10)
+    monkeypatch.setattr(axes, "LARGEST_SVD", 10)
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((90, 4), "f4") @ rng.standard_normal((4, width), "f4"), np.resize([-1, 1], 90)
     result = hyperrefine.refine(X, y)
@@ -60,6 +61,16 @@ def test_nanoseconds_when_every_row_is_a_support_vector(keywords):
     result = hyperrefine.refine(X, y, **keywords)
     assert len(result.support.rows) == 30
     assert hyperrefine.verify(X, y, result, exact=True).gap <= 1e-9 >= result.gap
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("ticks", [1e3, 1e9])
+def test_two_timestamps_whose_difference_matters(ticks, loss):
+    rng = np.random.default_rng(0)
+    created, delay, other = 1.7e9 + rng.uniform(0, 3e7, 300), rng.uniform(0, 5, 300), rng.normal(size=300)
+    X = np.column_stack([other, (created * ticks).round(), ((created + delay) * ticks).round()])
+    y, keywords = np.sign(other + delay / 2 - 1 + rng.logistic(size=300)).astype(int), {"C": 1, "loss": loss}
+    generated_soft.judge(X, y, keywords, hyperrefine.refine(X, y, **keywords), resolvable=np.inf)
 
 
 def test_a_rare_class_has_w_of_zero():

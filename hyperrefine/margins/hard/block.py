@@ -51,7 +51,8 @@ class BlockMethod:
     def steps(self, solver: LocalSolver, accuracy: float = ROUGH, *, has_successor: bool = False) -> Iterator[Step]:
         """With a successor, it ends when the rows seem to overlap but no witness can be found."""
         members, patience = self.members, Patience()
-        if self.current is None and self._is_tall(len(members)):  # an even sample saves the first two scans or so
+        # From no start at all, an even sample saves the first two scans or so.
+        if self.current is None and not members.scaled.any() and self._is_tall(len(members)):
             sample = np.linspace(0, self._rows.count - 1, self._pool_size, dtype=np.intp)
             self._fill_pool(np.setdiff1d(sample, members.indices, assume_unique=True))
         while not patience.is_spent:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from hyperrefine.engine.active_set import ActiveSetSolver, is_affordable, prefers_gram
+from hyperrefine.engine.axes import LARGEST_SVD, Axes, can_rotate
 from hyperrefine.engine.clock import Clock
 from hyperrefine.engine.constraints import DISPARITY, Constraints
 from hyperrefine.engine.descent import CoordinateDescent
@@ -21,11 +22,6 @@ from hyperrefine.margins.hard.witness import find_witness
 from hyperrefine.model.problem import Problem
 from hyperrefine.numerics import kernels
 from hyperrefine.numerics.arithmetic import Floats, norm
-from hyperrefine.numerics.linear import inner_products
-from hyperrefine.rows.dense import DenseRows
-
-# With fewer columns than this, the exact active set is quick enough without a rotation to their principal axes.
-FEWEST_AXES = 500
 
 
 class Ladder:
@@ -52,7 +48,7 @@ class Ladder:
         is_uneven = sizes.max() > DISPARITY**2 * sizes[sizes > 0].min(initial=math.inf)
         if self.current is None and is_uneven:
             yield Stage("balanced columns", partial(self._balanced, self._quick_solver, is_careful=False))
-        if rows.has_matrix and not rows.is_sparse and rows.width > FEWEST_AXES and is_affordable(rows, rows.count):
+        if rows.width > LARGEST_SVD and can_rotate(rows):  # with fewer columns, the exact active set is as quick
             yield Stage("principal axes", self._on_principal_axes)
         if is_affordable(rows, len(self.indices)):
             yield Stage("exact active set", partial(self._search_exactly, is_balanced=True))
@@ -85,7 +81,10 @@ class Ladder:
         has_successor = not is_careful and not self.rows.is_sparse and is_affordable(self.rows, self.rows.size)
         if self.bound is not None and (self.current is not None or self._plane is None):
             _resume(method.members, self.bound)
-        for step in method.steps(solver, EXACT if is_careful else ROUGH, has_successor=has_successor):
+        # A start whose own support vectors nearly lie on its margin is close to the optimum.
+        scaled = method.members.scaled
+        is_warm = scaled.any() and float(np.abs(method.members.shortfalls[scaled > 0]).max()) < ROUGH**2
+        for step in method.steps(solver, EXACT if is_careful or is_warm else ROUGH, has_successor=has_successor):
             self.current, self.bound = step.separator, step.bound or self.bound
             yield step
         self.indices, self._plane = method.members.indices, method.members.plane
@@ -108,24 +107,12 @@ class Ladder:
             yield step if step.settled else step._replace(bound=None)
 
     def _on_principal_axes(self) -> Iterator[Step]:
-        """A rotation keeps the margin, and turns nearly dependent columns into small ones, which can be balanced."""
-        plain = self.rows.select(np.arange(self.rows.count))
-        points = plain.rows.take(np.arange(plain.count))
-        if plain.count < plain.width:  # only the span of wide rows matters, and QR gives it without losing digits
-            span, triangle = np.linalg.qr(points.T)
-            axes = span @ np.linalg.eigh(inner_products(triangle))[1]
-        else:
-            axes = np.linalg.eigh(inner_products(points.T))[1]
+        axes = Axes(self.rows)
         self.clock.check()
-        rows = Constraints(DenseRows(inner_products(points, axes.T)), plain.y, plain.intercepts)
-
-        def turned(plane: Floats, matrix: Floats) -> Floats:
-            return np.append(matrix @ plane[: matrix.shape[1]], plane[matrix.shape[1] :])
-
-        method = self._method(rows, is_careful=False)
-        method.current = self.current and self.current._replace(plane=turned(self.current.plane, axes.T))
-        for step in method.steps(self._quick_solver(rows)):
-            self.current = step.separator and step.separator._replace(plane=turned(step.separator.plane, axes))
+        method = self._method(axes.rows, is_careful=False)
+        method.current = self.current and self.current._replace(plane=axes.rotated(self.current.plane))
+        for step in method.steps(self._quick_solver(axes.rows)):
+            self.current = step.separator and step.separator._replace(plane=axes.restored(step.separator.plane))
             self.indices, self.bound = method.members.indices, step.bound or self.bound
             yield step._replace(separator=self.current)
 

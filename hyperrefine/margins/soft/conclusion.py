@@ -56,6 +56,9 @@ class Best:
             results.append(result := certified(self._problem, *candidate, self._settings, iterations))
             if result.status is Status.OPTIMAL and (result.gap or 0.0) <= self._settings.tol:
                 break
+        if (result.dual_objective or 0.0) < 0:  # far from the optimum, multipliers can bound less than none at all
+            w, b = self._units.hyperplane(self._primal.plane)
+            results.append(certified(self._problem, w, b, np.arange(0), np.zeros(0), self._settings, iterations))
         self._verdict = min(reversed(results), key=lambda one: (one.status is not Status.OPTIMAL, one.gap))
         return self._verdict
 
@@ -79,8 +82,11 @@ class Best:
             if not (self._step.settled or self._settings.is_near_enough(self._gap)) or self._settings.clock.is_up():
                 return
             allowed = math.sqrt(max(self._settings.tol, EPS) * float(multipliers.sum())) / 8
-            if better := polished(problem, w, *support, limits[multipliers > 0], allowed):
+            mended = partial(polished, problem, w, *support, limits[multipliers > 0], allowed)
+            if better := mended():
                 yield w, b, *(support := better)
+            if better := mended(drop=True):
+                yield w, b, *better
             if self._primal.settled:
                 is_on_margin = (multipliers > 0) & (multipliers < limits) & (scaled * loss.curvature < EXACT)
                 stretch = _stretch(problem, w, b, indices[is_on_margin])

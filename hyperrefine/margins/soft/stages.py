@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from hyperrefine.engine.active_set import ActiveSetSolver, is_affordable, prefers_gram
+from hyperrefine.engine.axes import Axes, can_rotate
 from hyperrefine.engine.constraints import Units
 from hyperrefine.engine.descent import CoordinateDescent
 from hyperrefine.engine.driver import Stage
@@ -43,14 +44,18 @@ class Ladder:
             and rows.has_matrix
             and (rows.is_sparse or rows.is_plain or rows.count * rows.width <= 2 * COPIED_ENTRIES)
         ):
-            yield Stage("coordinate descent", self._descend)
-            if self._loss is HINGE and not rows.is_sparse and self._suits_active_set():
+            has_active_set = self._loss is HINGE and not rows.is_sparse
+            if not has_active_set or rows.count > ACTIVE_POOL // 4:  # on fewer rows the active set needs no start
+                yield Stage("coordinate descent", self._descend)
+            if has_active_set and self._suits_active_set():
                 solver = ActiveSetSolver(clock, by_gram=prefers_gram(rows, ACTIVE_POOL), radius=rows.radius)
                 yield Stage("active set", partial(self._rounds, lambda: solver, max(ACTIVE_POOL, 2 * rows.size)))
         gap, most = math.inf, max(ACTIVE_POOL, 3 * rows.size)
         while self.last.gap < gap / 2 or gap == math.inf:  # the ladder is climbed again for as long as that gains
-            gap = min(self.last.gap, 1 / FEW) if math.isfinite(self.last.gap) else 1 / FEW
+            is_first, gap = gap == math.inf, min(self.last.gap, 1 / FEW) if math.isfinite(self.last.gap) else 1 / FEW
             yield Stage("newton", partial(self._rounds, lambda: NewtonSolver(clock), math.inf))
+            if is_first and can_rotate(rows):
+                yield Stage("principal axes", self._on_principal_axes)
             rows.measure(lowest(np.abs(self._members.shortfalls), most))
             if is_affordable(rows, min(most, rows.count)):
                 yield Stage("exact active set", partial(self._exactly, most, is_balanced=True))
@@ -68,6 +73,18 @@ class Ladder:
         """Whether the exchanges that are left are few or cheap. Each free row beyond the rank needs at least one."""
         free, size = np.count_nonzero((self._members.scaled > 0) & (self._members.scaled < 1)), self._rows.size
         return bool(free <= size or (free <= ACTIVE_POOL and not prefers_gram(self._rows, ACTIVE_POOL)))
+
+    def _on_principal_axes(self) -> Iterator[Iterate]:
+        """Newton afresh. What it finds is kept for the next stage if it is better than what there was."""
+        axes, members = Axes(self._rows), self._members
+        rotated = WorkingSet(axes.rows, members.dual, members.costs)
+        for iterate in rounds(rotated, NewtonSolver(self._settings.clock), self._loss):
+            yield (found := iterate._replace(plane=axes.restored(iterate.plane)))
+            if found.objective < self.last.objective:
+                self.last = found
+        if self.last.plane is not members.plane:
+            members.set_plane(self.last.plane)
+            members.set_multipliers(self.last.scaled)
 
     def _exactly(self, most: int, *, is_balanced: bool) -> Iterator[Iterate]:
         plane = self._members.plane if is_balanced else None
