@@ -24,9 +24,9 @@ def test_samples_reach_the_optimum_in_a_few_scans(monkeypatch, seed, C, power):
 
 
 def test_a_hard_margin_starts_from_a_sample_of_tall_data():
-    X, y = planted(np.random.default_rng(0), 100_000, 6, 0.01)
+    X, y = planted(np.random.default_rng(0), 400_000, 12, 0.01)
     scans = []
     scanning = Scanning(2**20, watch=lambda done, total: scans.append(done == total))
-    result = hyperrefine.refine(scanning.rows([Held(part) for part in np.split(X, 4)], 6, X.dtype), y)
+    result = hyperrefine.refine(scanning.rows([Held(part) for part in np.split(X, 4)], 12, X.dtype), y)
     assert result.status is hyperrefine.Status.OPTIMAL
     assert sum(scans) <= 7  # with the check, the first choice of rows and the certificate

@@ -173,7 +173,7 @@ def test_the_objectives_close_from_both_sides():
 
 
 def test_a_stopped_solve_has_its_true_gap():
-    X, y, _ = noisy(3)
+    X, y, _ = noisy(3, n=3000)
     best = hyperrefine.refine(X, y, C=1).objective
     for result in (hyperrefine.refine(X, y, C=1, time_limit=0), hyperrefine.refine(X, y, C=1, callback=lambda _: True)):
         assert result.status == "approximate"

@@ -40,6 +40,7 @@ class NewtonSolver:
         self._inexact, self._last_violation = SMALL_SHARE, math.inf
         self._changes = self._most_changes = math.inf  # in the last round, and the most from which to try pivoting
         self._repeats = self._last_count = 0
+        self._stiffness = STIFFNESS
 
     def improve(self, members: WorkingSet, accuracy: float) -> Outcome:
         """One round. While the accuracy is rough it is a round of the plain penalty method, with s₀ = 0."""
@@ -55,8 +56,10 @@ class NewtonSolver:
                 typical = float(members.scaled @ members.scaled / members.scaled.sum())
                 self._penalty = min(self._penalty, BOLDNESS * typical * math.sqrt(len(wrong) / (wrong @ wrong)))
             steps, self._changes = self._attempt(members, self._penalty, is_anchored=accuracy <= EXACT)
-        if not steps:
-            return Outcome.STUCK
+        if not steps:  # a firmer proximal term conditions the system better, but soon leaves the plane no freedom
+            self._stiffness *= SMALL_SHARE**2
+            can_retry = members.dual.cap == 1 and self._stiffness > math.sqrt(STIFFNESS)
+            return self.improve(members, accuracy) if can_retry else Outcome.STUCK
         if self._is_solved(members, accuracy):
             # Being asked for the same answer again and again shows that the proximal term is holding the plane back.
             self._repeats += accuracy <= EXACT and len(members) == self._last_count
@@ -124,9 +127,10 @@ class NewtonSolver:
         slope = penalty / (1 + penalty * curvature)
         offsets = members.scaled * (is_anchored / (1 + penalty * curvature))
         penalised = np.arange(rows.size) < rows.width
-        # A column that the sample of `sizes` found empty may still have a few entries.
-        squares = np.where(rows.sizes > 0, rows.sizes**2, SMALL_SHARE * rows.radius * rows.radius / rows.width)
-        ridges = np.maximum(penalised, squares * (slope * float(costs.mean()) / STIFFNESS))
+        # The sample of `sizes` may have missed the few large entries of a column that is nearly always zero.
+        squares, typical = rows.sizes**2, SMALL_SHARE * rows.radius * rows.radius / rows.width
+        squares = np.maximum(squares, penalised * np.minimum(typical, np.where(squares, squares * rows.count, np.inf)))
+        ridges = np.maximum(penalised, squares * (slope * float(costs.mean()) / self._stiffness))
         # An intercept whose column is shorter than a row would follow the plane too slowly.
         length = float(squares[: rows.width] @ (1 / ridges[: rows.width]))
         np.minimum(ridges[rows.width :], SMALL_SHARE / length if length else math.inf, out=ridges[rows.width :])
