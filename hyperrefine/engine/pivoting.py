@@ -71,7 +71,9 @@ def pivot(
             products(Z, shift, violations)
             error = max(error, math.sqrt(dot(violations, violations) / len(r)))
             slow_moves = 0 if error < last_error / 2 else slow_moves + 1
-            if error <= accuracy or (slow_moves and error <= math.sqrt(least)):
+            # Across a very thin gap, the rounding of the scores keeps the centre wandering by this share of the plane.
+            is_noise = error <= math.sqrt(least) or dot(shift, shift) <= (least - accuracy) ** 2 * dot(v, v)
+            if error <= accuracy or (slow_moves and is_noise):
                 return SOLVED, size, budget
             if slow_moves * BATCH > 1:
                 return HELD_BACK, size, budget
