@@ -36,7 +36,10 @@ def find_witness(
     is_large, is_used = multipliers > RIDGE / VANISHED**2 * multipliers.max(), multipliers > 0
     witness = _polished(problem, clock, indices[is_large], multipliers[is_large], is_careful)
     if witness is None and is_careful and (is_large != is_used).any():
-        return _polished(problem, clock, indices[is_used], multipliers[is_used], is_careful)
+        witness = _polished(problem, clock, indices[is_used], multipliers[is_used], is_careful)
+    if witness is None and is_careful and not is_large.all():
+        # A few rows may meet only to within the rounding of the data. Traces of the others can take up the rest.
+        return _polished(problem, clock, indices, multipliers + RIDGE * multipliers.max(), is_careful)
     return witness
 
 
