@@ -132,3 +132,12 @@ def test_the_certificates_import_no_solver():
     )
     command = [sys.executable, "-c", script, hyperrefine.__path__[0]]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+@pytest.mark.parametrize("seed", [386, 2630, 2906, 2971, 4022, 6019, 9209])
+def test_generated_problems_at_the_limit_of_rounding(seed):
+    """Thin gaps whose intercept wanders, thin overlaps that need more rows, and a lattice whose first goal has no w."""
+    case = generated.generate(seed)
+    result = hyperrefine.refine(case.X, case.y)
+    generated.judge(case, result)
+    assert result.status in ("optimal", "not_separable")

@@ -11,8 +11,9 @@ a concave, piecewise linear function over a convex one. It has a single peak.
 import numpy as np
 
 from hyperrefine.engine.constraints import Constraints
+from hyperrefine.engine.working_set import EXACT
 from hyperrefine.margins.hard.records import Front, Separator
-from hyperrefine.numerics.arithmetic import Floats, Indices, norm
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, norm
 
 
 def centre(rows: Constraints, plane: Floats, front: Front, scores: Floats, noise: float = 0.0) -> Separator | None:
@@ -22,6 +23,8 @@ def centre(rows: Constraints, plane: Floats, front: Front, scores: Floats, noise
     """
     nearest = np.array([side[scores[side].argmin()] for side in _classes(front)], dtype=np.intp)
     if len(nearest) < 1 + (rows.intercepts == 1) or not (half_width := float(scores[nearest].mean())) > noise:
+        return None
+    if half_width < EPS / EXACT * float(np.abs(scores[nearest]).max()):  # the margin would be lost in cancellation
         return None
     plane = plane / half_width
     if len(nearest) == 2:
