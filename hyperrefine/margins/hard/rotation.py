@@ -24,8 +24,6 @@ def centre(rows: Constraints, plane: Floats, front: Front, scores: Floats, noise
     nearest = np.array([side[scores[side].argmin()] for side in _classes(front)], dtype=np.intp)
     if len(nearest) < 1 + (rows.intercepts == 1) or not (half_width := float(scores[nearest].mean())) > noise:
         return None
-    if half_width < EPS / EXACT * float(np.abs(scores[nearest]).max()):  # the margin would be lost in cancellation
-        return None
     plane = plane / half_width
     if len(nearest) == 2:
         plane[-1] += (scores[nearest[0]] - scores[nearest[1]]) / 2 / half_width
@@ -36,7 +34,8 @@ def rotate(rows: Constraints, current: Separator, goal: Floats, front: Front) ->
     """The hyperplane of greatest margin on the way from the current one to the goal, and its α."""
     alpha = _best_alpha(current.plane[: rows.width], goal[: rows.width], front)
     plane, scores = (1 - alpha) * current.plane + alpha * goal, (1 - alpha) * front.start + alpha * front.end
-    turned = centre(rows, plane, front, scores) if alpha > 0 else None
+    # Near a goal that has next to no w, the classes' scores cancel, and a margin would be mostly rounding.
+    turned = centre(rows, plane, front, scores, EPS / EXACT * abs(float(scores.min(initial=1.0)))) if alpha > 0 else None
     return (turned, alpha) if turned is not None and turned.margin > current.margin else (current, 0.0)
 
 
