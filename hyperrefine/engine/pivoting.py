@@ -72,8 +72,8 @@ def pivot(
             error = max(error, math.sqrt(dot(violations, violations) / len(r)))
             slow_moves = 0 if error < last_error / 2 else slow_moves + 1
             # Across a very thin gap, the rounding of the scores keeps the centre wandering by this share of the plane.
-            is_noise = error <= math.sqrt(least) or dot(shift, shift) <= (least - accuracy) ** 2 * dot(v, v)
-            if error <= accuracy or (slow_moves and is_noise):
+            is_noise = dot(shift, shift) < (least - accuracy) ** 2 * dot(v, v)
+            if error <= accuracy or (slow_moves and (is_noise or error <= math.sqrt(least))):
                 return SOLVED, size, budget
             if slow_moves * BATCH > 1:
                 return HELD_BACK, size, budget

@@ -34,10 +34,12 @@ class Best:
         self._problem, self._units, self._settings = problem, units, settings
         self._step, self._separator, self._bound = first, first.separator, first.bound
         self._margin = first.separator and first.separator.margin
+        self._first = first.separator
         self._verdict: Result | None = None
 
     def update(self, step: Step) -> bool:
         self._step, self._separator = step, step.separator or self._separator
+        self._first = self._first or step.separator
         if step.bound and (step.settled or self._bound is None or step.bound.value < self._bound.value):
             self._bound = step.bound
         if self._separator is None:
@@ -56,6 +58,8 @@ class Best:
 
     def conclude(self, iterations: int) -> Result:
         result = conclude(self._problem, self._units, self._separator, self._bound, self._settings, iterations)
+        if result.status is Status.UNDECIDED and self._first is not self._separator:  # rounding spoilt a later one
+            result = conclude(self._problem, self._units, self._first, self._bound, self._settings, iterations)
         earlier = self._verdict
         if earlier is not None and result.status in (Status.APPROXIMATE, Status.UNDECIDED):
             result = min(result, replace(earlier, iterations=iterations), key=lambda one: one.gap or math.inf)

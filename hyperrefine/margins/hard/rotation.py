@@ -35,7 +35,8 @@ def rotate(rows: Constraints, current: Separator, goal: Floats, front: Front) ->
     alpha = _best_alpha(current.plane[: rows.width], goal[: rows.width], front)
     plane, scores = (1 - alpha) * current.plane + alpha * goal, (1 - alpha) * front.start + alpha * front.end
     # Near a goal that has next to no w, the classes' scores cancel, and a margin would be mostly rounding.
-    turned = centre(rows, plane, front, scores, EPS / EXACT * abs(float(scores.min(initial=1.0)))) if alpha > 0 else None
+    noise = EPS / EXACT * abs(float(scores.min(initial=1.0)))
+    turned = centre(rows, plane, front, scores, noise) if alpha > 0 else None
     return (turned, alpha) if turned is not None and turned.margin > current.margin else (current, 0.0)
 
 
