@@ -30,7 +30,9 @@ class System(NamedTuple):
 
 def is_factorised(constraints: Constraints, count: int) -> bool:
     """Whether a regression on so many of these rows is solved by a factorisation."""
-    return min(count, constraints.size) <= (LARGEST_SPARSE_FACTOR if constraints.suits_gradients else LARGEST_GRAM)
+    if not constraints.is_sparse:
+        return min(count, constraints.size) <= LARGEST_GRAM
+    return min(count, constraints.size) <= LARGEST_SPARSE_FACTOR * (1 if constraints.suits_gradients else 4)
 
 
 def solve(members: WorkingSet, system: System, clock: Clock) -> tuple[Floats, Floats | None]:
@@ -88,7 +90,7 @@ def _by_gradients(members: WorkingSet, system: System, clock: Clock) -> Floats:
 
     def product(u: Floats) -> Floats:
         clock.check()
-        if next(products) > min(len(free), rows.size) // 2:  # from here a factorisation would have cost no more
+        if next(products) > min(len(free), rows.size) // 2:  # from here a moderate factorisation is quicker
             members.whole.suits_gradients = False
         return ridge * u + rows.combine(weights * rows.scores(u))
 
