@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hyperrefine.engine.active_set import ActiveSetSolver
 from hyperrefine.engine.clock import Clock
 from hyperrefine.engine.constraints import Constraints
 from hyperrefine.engine.newton import NewtonSolver
@@ -51,7 +52,7 @@ def sampled_steps(problem: Problem, rows: Constraints, plane: Floats, clock: Clo
         members, certain = _sampled_problem(problem, rows, plane, scan)
         previous, first = _objective(rows, plane, scan), members.scaled
         constant = scan.short_costs - float(members.costs @ members.scaled) if plane.any() else 0.0
-        for local in rounds(members, NewtonSolver(clock), HINGE, constant=constant):
+        for local in _local_steps(members, constant, clock):
             # While weighted rows cross the margin the sample errs, and it is solved only to a share of what it gains.
             is_rough = not plane.any() or ((members.shortfalls > 0) != (first > 0))[~certain].any()
             if local.settled or (is_rough and local.gap < min(FEW**2 * (1 - local.objective / previous), FEW**4)):
@@ -73,6 +74,13 @@ def sampled_steps(problem: Problem, rows: Constraints, plane: Floats, clock: Clo
         if not is_gaining:
             return
         plane = members.plane
+
+
+def _local_steps(members: WorkingSet, constant: float, clock: Clock) -> Iterator[Iterate]:
+    """What Newton leaves unfinished is finished on the sample, since every step on all the rows would cost a scan."""
+    yield from rounds(members, NewtonSolver(clock), HINGE, constant=constant)
+    solver = ActiveSetSolver.exact(clock, members.whole, members.plane)
+    yield from rounds(members, solver, HINGE, most=10 * members.whole.size, constant=constant)
 
 
 def _objective(rows: Constraints, plane: Floats, scan: _Scan) -> float:
