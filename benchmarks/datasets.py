@@ -56,10 +56,10 @@ def reuters(folder, topic, tfidf=True):
         return text(folder, "reuters", tfidf), signs(labels["has_topic"][:, list(labels["topics"]).index(topic)])
 
 
-def debian(folder, section):
+def debian(folder, section, tfidf=True):
     """One section against the rest."""
     with np.load(folder / "text" / "debian.labels.npz") as labels:
-        return text(folder, "debian"), signs(labels["section"] == section)
+        return text(folder, "debian", tfidf), signs(labels["section"] == section)
 
 
 def platt(folder, name):

@@ -65,11 +65,15 @@ def customers(count, share=0.5, ticks=None, seed=0):
     return X, signs(logit > np.quantile(logit, 1 - share))
 
 
+def dated(X, seed=0):
+    """Sparse rows with a timestamp in seconds as their last column."""
+    dates = EPOCH + np.random.default_rng([seed, 2]).integers(30_000_000, size=(X.shape[0], 1))
+    return sparse.hstack([X, dates], "csr")
+
+
 def dated_documents(count, width, seed=0):
-    """Word counts, and a timestamp in seconds as the last column."""
     X, y = with_noisy_labels(documents(count, width, 40, seed), 0.3, seed)
-    dates = EPOCH + np.random.default_rng([seed, 2]).integers(30_000_000, size=(count, 1))
-    return sparse.hstack([X, dates], "csr"), y
+    return dated(X, seed), y
 
 
 def no_signal(count, width, seed=0):

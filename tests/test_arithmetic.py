@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
-from hyperrefine.numerics.arithmetic import EPS, accurate_dot, norm
+from hyperrefine.numerics.arithmetic import EPS, accurate_dot, exact_sums, norm
 from tests.generated import fractions
 
 
@@ -26,3 +27,12 @@ def test_accurate_dot_stays_within_its_own_error_bound(seed, width, spread):
 @pytest.mark.parametrize("unit", [0.0, 1e-300, 1.0, 1e300])
 def test_norm_at_any_scale(unit):
     assert norm(np.array([3.0, -4.0]) * unit) == pytest.approx(5 * unit, rel=1e-15, abs=0)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_exact_sums_round_once(form):
+    rng = np.random.default_rng(0)
+    points = rng.standard_normal((40, 6)) * 10.0 ** rng.integers(-9, 9, (40, 6)) * (rng.random((40, 6)) < 0.5)
+    points[:, 2], weights = 0.0, rng.standard_normal(40)
+    exact = [sum(Fraction(a) * Fraction(x) for a, x in zip(weights, column, strict=True)) for column in points.T]
+    assert exact_sums(form(points), weights).tolist() == [float(total) for total in exact]

@@ -15,8 +15,8 @@ import numpy as np
 
 from hyperrefine.engine import pivoting
 from hyperrefine.engine.clock import Clock
-from hyperrefine.engine.constraints import Constraints
-from hyperrefine.engine.working_set import EXACT, LARGEST_GRAM, STIFFNESS, Dual, Outcome, WorkingSet
+from hyperrefine.engine.constraints import LARGEST_GRAM, Constraints
+from hyperrefine.engine.working_set import EXACT, STIFFNESS, Dual, Outcome, WorkingSet
 from hyperrefine.numerics import kernels
 from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, norm
 from hyperrefine.rows import COPIED_ENTRIES, blocks
@@ -25,6 +25,8 @@ from hyperrefine.rows import COPIED_ENTRIES, blocks
 HEADROOM = 30.0
 # Plain NumPy takes about this many seconds for each row of the basis in one exchange.
 SECONDS_PER_ROW = 1e-5
+# Sparse rows beyond this many would take the basis several seconds to admit.
+LARGEST_SPARSE_BASIS = 2500
 
 _NOTHING = np.empty((0, 0))
 
@@ -61,7 +63,7 @@ class ActiveSetSolver:
 
     def improve(self, members: WorkingSet, accuracy: float) -> Outcome:
         self._clock.check()
-        if min(len(members), members.whole.size) > LARGEST_GRAM:
+        if min(len(members), members.whole.size) > LARGEST_GRAM or self._clock.is_overworked:
             return Outcome.STUCK
         wanted = self._resume(members)
         G, Z = self._matrices(members)
@@ -85,6 +87,7 @@ class ActiveSetSolver:
                 G, Z, *factor, a, moved, caps, r, v, centre, proximal, accuracy / 2, largest_sum, budget
             )
         kernels.repay(SECONDS_PER_ROW * (budget - left) * self._size)
+        self._clock.work += 3e-10 * (budget - left + len(wanted) / 6) * self._size**2 + 5e-9 * G.size
         if status == pivoting.STUCK or not np.isfinite(v).all():
             self._plane = None
             return Outcome.STUCK
@@ -131,7 +134,7 @@ class ActiveSetSolver:
         self._largest_sum = self._largest_sum or 1 / pivoting.DEPENDENT / radius / radius
         self._size, self._R, self._Q = 0, _NOTHING, _NOTHING
         self._make_room(members)
-        free = np.flatnonzero((members.scaled > 0) & (members.scaled < members.dual.cap))
+        free = members.free()
         free = free[np.argsort(-np.minimum(members.scaled, members.dual.cap - members.scaled)[free], kind="stable")]
         if (not self._by_gram and len(free) <= members.whole.size) or members.dual.cap == math.inf:
             # Large multipliers that nearly cancel would leave their rounding in the plane, so they are found again.

@@ -21,6 +21,8 @@ class Clock:
         self._start = time.perf_counter()
         self._limit = math.inf if limit is None else limit
         self._is_stopped = stopping.register(self.is_up)
+        # The seconds that the regressions so far should have taken. Choices go by this, so they are the same each time.
+        self.work, self.allowance = 0.0, math.inf
         self.when_silent(None)
 
     @property
@@ -30,6 +32,11 @@ class Clock:
     @property
     def remaining(self) -> float:
         return self._limit - self.elapsed
+
+    @property
+    def is_overworked(self) -> bool:
+        """Whether the stages that are usually quickest should give way to the interior-point method."""
+        return self.work > self.allowance
 
     def is_up(self) -> bool:
         return self.remaining <= 0 or self._is_stopped()

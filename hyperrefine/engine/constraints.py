@@ -35,8 +35,10 @@ T = TypeVar("T")
 # A column is far from zero when its values exceed their range by this factor, and it is heavy when its size exceeds
 # the median column's by it. Less than that costs a Gram matrix at most four digits.
 DISPARITY = 100.0
-# Sparse rows are factorised up to this size. Beyond it, conjugate gradients on their few entries are quicker.
-LARGEST_SPARSE_FACTOR = 600
+# A Gram matrix of more rows than this takes too much time and memory to be the first choice.
+LARGEST_GRAM = 6000
+# Beyond this size, conjugate gradients on the few entries of sparse rows are usually quicker than a factorisation.
+SMALL_SPARSE_FACTOR = 600
 
 
 @dataclass(eq=False)
@@ -56,9 +58,9 @@ class Constraints:
         self.row_entries, self.is_sparse = self.rows.row_entries, self.rows.is_sparse
 
     @cached_property
-    def suits_gradients(self) -> bool:
-        """Sparse rows do, until conjugate gradients prove slow on them and the solver sets this to False."""
-        return self.is_sparse
+    def largest_factor(self) -> int:
+        """Regressions up to this size are factorised. A solver raises it when conjugate gradients prove slower."""
+        return SMALL_SPARSE_FACTOR if self.is_sparse else LARGEST_GRAM
 
     @property
     def sides(self) -> Floats:
@@ -69,7 +71,7 @@ class Constraints:
     def seconds_without_kernels(self) -> float:
         """About how much longer a solve takes without them. Large sparse rows need them to finish in good time."""
         if isinstance(self.rows, SparseRows):
-            return 2e-3 + 1e-7 * self.rows.matrix.nnz + (min(self.count, self.width) > LARGEST_SPARSE_FACTOR)
+            return 2e-3 + 1e-7 * self.rows.matrix.nnz + (min(self.count, self.width) > SMALL_SPARSE_FACTOR)
         return 2e-3 + 4e-9 * self.count * self.width
 
     def scores(self, plane: Floats) -> Floats:
@@ -115,13 +117,17 @@ class Constraints:
         matrix = self.matrix
         if not light.all():
             matrix = matrix[:, light]
-        if not self.is_sparse:
-            gram = inner_products(matrix[first:], matrix if first else None)
-        else:
-            gram = (matrix[first:] @ matrix.T).toarray()
+        gram = inner_products(matrix[first:], matrix if first else None)
         gram *= self.y
         gram *= self.y[first:, None]
         return gram
+
+    def weighted_columns(self, factors: Floats) -> Any:
+        """Zᵀ·diag(factors), up to the signs of the rows. This is for sparse rows that `select` has copied."""
+        from scipy import sparse
+
+        matrix = sparse.hstack([self.matrix, sparse.csr_array(np.ones((self.count, self.intercepts)))], format="csr")
+        return with_entries(matrix, matrix.data * np.repeat(factors, np.diff(matrix.indptr))).T.tocsr()
 
     def narrowed(self) -> "Constraints":
         """Without the columns that none of these rows stores. This is for rows that `select` has copied."""

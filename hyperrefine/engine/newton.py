@@ -17,6 +17,7 @@ import numpy as np
 
 from hyperrefine.engine import ridge
 from hyperrefine.engine.clock import Clock
+from hyperrefine.engine.constraints import Constraints
 from hyperrefine.engine.working_set import EXACT, STIFFNESS, Dual, Outcome, WorkingSet
 from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Mask
 from hyperrefine.rows import BLOCK_ENTRIES
@@ -35,10 +36,13 @@ FEW_CHANGES = 0.25
 
 
 class NewtonSolver:
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: Clock, *, is_finishing: bool = False) -> None:
+        """It is finishing if nearly every row starts on its right piece, so that it can pivot at once."""
         self._clock, self._penalty, self._sample = clock, 0.0, 0
+        self._regressions = ridge.RidgeSolver(clock)
         self._inexact, self._last_violation = SMALL_SHARE, math.inf
-        self._changes = self._most_changes = math.inf  # in the last round, and the most from which to try pivoting
+        self._changes = 0 if is_finishing else math.inf  # in the last round
+        self._most_changes = math.inf  # from which to try pivoting
         self._repeats = self._last_count = 0
         self._stiffness = STIFFNESS
 
@@ -72,7 +76,7 @@ class NewtonSolver:
         # A hard margin is all penalty, so it cannot be found once the proximal term outweighs that in every column.
         stiffness = self._penalty * members.whole.radius * members.whole.radius / members.whole.width
         is_lost = members.dual == Dual() and self._changes and stiffness > STIFFNESS
-        return Outcome.STUCK if is_lost else Outcome.IMPROVED
+        return Outcome.STUCK if is_lost or self._clock.is_overworked else Outcome.IMPROVED
 
     def _pivoted(self, members: WorkingSet, free: int, changes: float, violation: float) -> bool:
         """Try block pivoting if the free rows could all lie on the margin, and few seem to be wrong."""
@@ -167,7 +171,7 @@ class NewtonSolver:
                 is_over = length > FULL_STEP and changes <= FEW_CHANGES * int(np.count_nonzero(is_free))
             else:
                 is_over = not 0 < length <= FULL_STEP
-            if is_over:
+            if is_over or self._gives_way(rows, len(free)):
                 break
             following = False
         if not changes and change is not None:  # a large κ would magnify the rounding of the shortfalls
@@ -175,10 +179,17 @@ class NewtonSolver:
         members.set_multipliers(np.clip(raw, 0.0, cap))
         return steps, changes
 
+    def _gives_way(self, rows: Constraints, free: int) -> bool:
+        """Conjugate gradients on a crowded system get only a small share of the clock's allowance."""
+        clock = self._clock
+        if clock.work > 2 * SMALL_SHARE * clock.allowance and ridge.is_crowded(rows, free):
+            clock.allowance = 0.0
+        return clock.is_overworked
+
     def _direction(
         self, members: WorkingSet, free: Indices, base: Floats, slope: float, ridges: Floats, restoring: Floats
     ) -> tuple[Floats, Floats | None, bool]:
-        """`ridge.solve` for the step if no row left its piece, and whether the curvature was only that of a sample."""
+        """The regression for the step if no row left its piece, and whether the curvature was only that of a sample."""
         rows, weights, targets = members.whole, slope * members.costs[free], members.shortfalls[free]
         is_sampled = len(free) > self._sample and ridge.is_factorised(rows, len(free))
         if is_sampled or members.dual.curvature:  # the whole gradient, which vanishes at the optimum
@@ -195,7 +206,7 @@ class NewtonSolver:
         # The error of an inexact step reaches the multipliers magnified by about the root of a row's curvature.
         accuracy = self._inexact / max(math.sqrt(slope * float(members.costs.mean()) * SMALL_SHARE) * rows.radius, 1)
         system = ridge.System(free, weights, targets, members.combination - restoring, ridges, accuracy, is_sampled)
-        return *ridge.solve(members, system, self._clock), is_sampled
+        return *self._regressions.solve(members, system), is_sampled
 
 
 def _first_penalty(members: WorkingSet) -> float:

@@ -3,19 +3,26 @@
     (diag(ridge) + Zᵀ·W·Z)·u = gradient + Zᵀ·W·targets.
 
 It is solved through the rows' Gram matrix, through the columns', or by conjugate gradients, whichever costs least.
+Each way gives u, and W·(targets − Z·u) if it finds that directly, and so without cancellation. A factorisation raises
+LinAlgError if rounding defeats it.
 """
 
-import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from hyperrefine.engine.clock import Clock
-from hyperrefine.engine.constraints import LARGEST_SPARSE_FACTOR, Constraints
-from hyperrefine.engine.working_set import LARGEST_GRAM, WorkingSet
-from hyperrefine.numerics.arithmetic import Floats, Indices
-from hyperrefine.numerics.linear import conjugate_gradients, inner_products, solve_definite
+from hyperrefine.engine.constraints import SMALL_SPARSE_FACTOR, Constraints
+from hyperrefine.engine.working_set import WorkingSet
+from hyperrefine.numerics.arithmetic import Floats, Indices, Matrix
+from hyperrefine.numerics.linear import SMALL_FACTOR, conjugate_gradients, definite_solver, inner_products
 from hyperrefine.rows import COPIED_ENTRIES, blocks
+
+# A factor with more rows than this would take over 2 GB.
+LARGEST_FACTOR = 16_000
+# Near a hard margin's capacity the free rows number over this share of the columns, and are nearly dependent.
+CROWDED = 0.85
 
 
 class System(NamedTuple):
@@ -30,72 +37,143 @@ class System(NamedTuple):
 
 def is_factorised(constraints: Constraints, count: int) -> bool:
     """Whether a regression on so many of these rows is solved by a factorisation."""
-    if not constraints.is_sparse:
-        return min(count, constraints.size) <= LARGEST_GRAM
-    return min(count, constraints.size) <= LARGEST_SPARSE_FACTOR * (1 if constraints.suits_gradients else 4)
+    return min(count, constraints.size) <= constraints.largest_factor
 
 
-def solve(members: WorkingSet, system: System, clock: Clock) -> tuple[Floats, Floats | None]:
-    """u, and W·(targets − Z·u) where the method finds that directly, and so without cancellation.
-
-    It raises LinAlgError if rounding defeats the factorisation.
-    """
-    if not len(system.free):
-        return system.gradient / system.ridge, None
-    if not is_factorised(members.whole, len(system.free)):
-        return _by_gradients(members, system, clock), None
-    if len(system.free) < members.whole.size:
-        return _by_rows(members, system)
-    return _by_columns(members.constraints, system), None
+def is_crowded(constraints: Constraints, count: int) -> bool:
+    """Whether so many free rows are too many to factorise at first, yet slow for conjugate gradients."""
+    return constraints.is_sparse and count > CROWDED * constraints.size > SMALL_SPARSE_FACTOR
 
 
-def _by_rows(members: WorkingSet, system: System) -> tuple[Floats, Floats]:
-    """By the Woodbury identity, u = (gradient + Zᵀ·change) / ridge for one change of multiplier in each row."""
-    free, weights, targets, gradient, ridge, *_ = system
-    rows, light = members.constraints.select(free), ridge[: members.whole.width] == 1
+def factor_seconds(rows: Constraints, count: int) -> float:
+    """About how long a factorisation of so many rows takes, or infinity if it would take too much memory."""
+    side, length = sorted((count, rows.size))
+    products = 5e-9 * rows.matrix.nnz**2 * count / rows.count**2 if _is_csr(rows) else 1e-11 * side * side * length
+    return products + side * side * (7e-9 + 1.7e-12 * side) if side <= LARGEST_FACTOR else math.inf
+
+
+class RidgeSolver:
+    """It keeps its last large factor, because the last rounds of Newton's method all have the same matrix."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._last: Regression | None = None
+
+    def solve(self, members: WorkingSet, system: System) -> tuple[Floats, Floats | None]:
+        rows, (free, weights, targets, gradient, ridge, _, is_rough) = members.whole, system
+        if not len(free):
+            return gradient / ridge, None
+        if not is_factorised(rows, len(free)):
+            return _by_gradients(members, system, self._clock), None
+        if self._last and self._last.is_for(members, system):
+            return self._last.solve(targets, gradient)
+        self._last = None  # to free its memory
+        self._clock.work += factor_seconds(rows, len(free))
+        # A well-conditioned step from a sample is rough anyway, so float32 does as well in half the time.
+        curvature = float(weights.sum() * (rows.sizes @ rows.sizes)) if is_rough else math.inf
+        precision = np.float32 if curvature * np.finfo(np.float32).eps < ridge[: rows.width].min() else np.float64
+        regression = Regression(members, free, weights, ridge, self._clock, precision, is_once=True)
+        if min(len(free), rows.size) > SMALL_FACTOR:
+            self._last = regression
+        return regression.solve(targets, gradient)
+
+
+class Regression:
+    """A factorised system, to be solved for any targets and gradient."""
+
+    def __init__(
+        self,
+        members: WorkingSet,
+        free: Indices,
+        weights: Floats,
+        ridge: Floats,
+        clock: Clock,
+        precision: type[np.floating],
+        *,
+        is_once: bool = False,
+    ) -> None:
+        """Only the columns' Gram matrix takes the `precision`. With `is_once`, a small system is not factorised yet."""
+        self._rows, self._free, self.weights, self._ridge = members.constraints, free, weights, ridge
+        self._chosen = self._rows.select(free) if len(free) < self._rows.size else None
+        if self._chosen is None:
+            matrix = _column_matrix(self._rows, free, weights, ridge, clock, precision)
+        else:
+            matrix = _row_matrix(members, self._chosen, free, weights, ridge)
+        self._solve = definite_solver(matrix, clock.check, is_once=is_once)
+
+    def is_for(self, members: WorkingSet, system: System) -> bool:
+        own, wanted = (self._free, self.weights, self._ridge), (system.free, system.weights, system.ridge)
+        return members.constraints is self._rows and all(map(np.array_equal, own, wanted))
+
+    def solve(self, targets: Floats, gradient: Floats) -> tuple[Floats, Floats | None]:
+        if self._chosen is not None:  # by the Woodbury identity, with one change of multiplier for each row
+            change = self._solve(targets - self._chosen.scores(gradient / self._ridge))
+            return (gradient + self._chosen.combine(change)) / self._ridge, change
+        if targets.any():
+            multipliers = np.zeros(self._rows.count)
+            multipliers[self._free] = self.weights * targets
+            gradient = gradient + self._rows.combine(multipliers)
+        return self._solve(gradient), None
+
+
+def _is_csr(rows: Constraints) -> bool:
+    """Whether products are taken from the rows' few entries. With few columns, dense blocks are quicker."""
+    return rows.is_sparse and rows.has_matrix and rows.size > SMALL_SPARSE_FACTOR
+
+
+def _row_matrix(members: WorkingSet, chosen: Constraints, free: Indices, weights: Floats, ridge: Floats) -> Floats:
+    """Z·diag(ridge)⁻¹·Zᵀ + W⁻¹."""
+    light = ridge[: chosen.width] == 1
     matrix = members.gram(light, free)
-    if len(others := np.flatnonzero(np.append(~light, [True] * rows.intercepts))):
-        columns = rows.dense(others)
-        matrix += np.dot(columns / ridge[others], columns.T)
+    if len(others := np.flatnonzero(np.append(~light, [True] * chosen.intercepts))):
+        columns = chosen.dense(others)
+        for part in blocks(len(free), len(free), COPIED_ENTRIES // 16):
+            matrix[part] += np.dot(columns[part] / ridge[others], columns.T)
     matrix.flat[:: len(free) + 1] += 1 / weights
-    change = solve_definite(matrix, targets - rows.scores(gradient / ridge))
-    return (gradient + rows.combine(change)) / ridge, change
+    return matrix
 
 
-def _by_columns(constraints: Constraints, system: System) -> Floats:
-    free, weights, targets, gradient, ridge, *_ = system
-    matrix, roots = np.diag(ridge), np.sqrt(weights)
+def _column_matrix(
+    rows: Constraints, free: Indices, weights: Floats, ridge: Floats, clock: Clock, precision: type[np.floating]
+) -> Matrix:
+    """diag(ridge) + Zᵀ·W·Z."""
     # Several intercepts can all rise together without moving a score. Next to nothing resists that, so the matrix
     # would not survive rounding, least of all float32's. No gradient points that way, so it can be given curvature.
-    if has_slack := constraints.intercepts > 1:
-        matrix[constraints.width :, constraints.width :] += float(weights.mean())
-    for part in blocks(len(free), constraints.size, COPIED_ENTRIES // 4):
-        rows = constraints.select(free[part]).dense()
-        rows *= roots[part, None]
-        # A well-conditioned step from a sample is rough anyway, so float32 does as well in half the time.
-        least = ridge[: constraints.width].min() / np.finfo(np.float32).eps
-        is_rough = system.is_rough and float(np.vdot(rows, rows)) < least
-        matrix += inner_products((rows.astype(np.float32) if is_rough and not has_slack else rows).T)
-        gradient = gradient + (roots[part] * targets[part]) @ rows
-    units = matrix.diagonal() ** -0.5
-    matrix *= units
-    matrix *= units[:, None]
-    return units * solve_definite(matrix, units * gradient)
+    roots, precision = np.sqrt(weights), np.float64 if rows.intercepts > 1 else precision
+    if _is_csr(rows):
+        matrix = inner_products(rows.select(free).weighted_columns(roots).astype(precision))
+    else:
+        matrix = np.zeros((rows.size, rows.size), precision)
+        for part in blocks(len(free), rows.size, max(COPIED_ENTRIES // 4, SMALL_FACTOR * rows.size)):
+            clock.check()
+            block = rows.select(free[part]).dense()
+            block *= roots[part, None]
+            matrix += inner_products(block.astype(precision, copy=False).T)
+    matrix.flat[:: rows.size + 1] += ridge
+    if rows.intercepts > 1:
+        matrix[rows.width :, rows.width :] += float(weights.mean())
+    return matrix
 
 
 def _by_gradients(members: WorkingSet, system: System, clock: Clock) -> Floats:
+    """They stop once they have cost as much as a factorisation would, and later systems of this size get one."""
     free, weights, targets, gradient, ridge, accuracy, _ = system
     rows = members.constraints if len(free) == len(members) else members.constraints.select(free)
-    products = itertools.count()
+    entries = rows.matrix.nnz if _is_csr(rows) else len(free) * rows.row_entries / 4
+    seconds, deadline = 3e-5 + 1.5e-9 * (entries + 4 * rows.size), clock.work + factor_seconds(rows, len(free))
 
     def product(u: Floats) -> Floats:
         clock.check()
-        if next(products) > min(len(free), rows.size) // 2:  # from here a moderate factorisation is quicker
-            members.whole.suits_gradients = False
+        clock.work += seconds
         return ridge * u + rows.combine(weights * rows.scores(u))
 
     # Only the largest columns are scaled down. Scaling all would spread out the many eigenvalues that are 1.
     curvature = float(weights.sum()) * members.whole.sizes**2
     large = np.quantile(curvature[: rows.width] / ridge[: rows.width], 0.9, method="lower")
     diagonal = np.maximum(ridge, curvature / (1 + large))
-    return conjugate_gradients(product, gradient + rows.combine(weights * targets), diagonal, accuracy)
+    # Exact arithmetic would need only as many steps as there are unknowns.
+    most = 1 + int(min((deadline - clock.work) / seconds, 2 * rows.size))
+    step = conjugate_gradients(product, gradient + rows.combine(weights * targets), diagonal, accuracy, most)
+    if clock.work >= deadline:
+        members.whole.largest_factor = min(5 * min(len(free), rows.size) // 4, LARGEST_FACTOR)
+    return step

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from hyperrefine.numerics.arithmetic import Floats, Indices
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices
 from hyperrefine.numerics.kernels import add, dot, helper, prefetch
 
 Unsigned = NDArray[np.unsignedinteger]  # Numba indexes by these without testing for a negative index
@@ -105,10 +105,10 @@ def conjugate_gradients(
         correction.fill(0.0)
         if blocker >= 0:
             _multiply(pointers, columns, entries, y, diagonal, penalty, overshoot, scratch, correction)
-            gain = (
-                length * (slope / 2 - dot(overshoot, image)) + dot(overshoot, residual) - dot(overshoot, correction) / 2
-            )
-            if not gain > 0:  # the projected step would lose, so this one ends at the first bound
+            loss = dot(overshoot, correction) / 2
+            gain = length * (slope / 2 - dot(overshoot, image)) + dot(overshoot, residual) - loss
+            # If the projected step would lose, or gain only by rounding, this one ends at the first bound.
+            if not gain > math.sqrt(EPS) * loss:
                 length, scales[blocker] = shortest, 0.0
                 overshoot.fill(0.0)
                 correction.fill(0.0)

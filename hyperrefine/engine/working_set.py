@@ -14,13 +14,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from hyperrefine.engine.constraints import Constraints
+from hyperrefine.engine.constraints import LARGEST_GRAM, Constraints
 from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Mask
 
 # A shortfall this small counts as zero. It is a hundredth of the default tolerance.
 EXACT = 1e-11
-# A Gram matrix of more rows than this takes too long to factorise, and too much memory.
-LARGEST_GRAM = 6000
 # The greatest ratio of one row's curvature to a column's ridge. It leaves float64 six digits for the number of rows.
 STIFFNESS = 1e10
 
@@ -81,6 +79,10 @@ class WorkingSet:
     def set_plane(self, plane: Floats) -> None:
         self.plane, self.shortfalls = plane, 1 - self.constraints.scores(plane)
 
+    def free(self) -> Indices:
+        """The positions of the rows whose multipliers are strictly between their bounds."""
+        return np.flatnonzero((self.scaled > 0) & (self.scaled < self.dual.cap))
+
     def violations(self) -> Floats:
         """How far each shortfall is from what its multiplier calls for. It is negative for a row with room to spare."""
         excess = self.shortfalls - self.dual.curvature * self.scaled if self.dual.curvature else self.shortfalls
@@ -106,8 +108,10 @@ class WorkingSet:
     def gram(self, light: Mask, positions: Indices | None = None) -> Floats:
         """Z·Zᵀ over the light columns, for all members or as a new array for some. Earlier products are reused."""
         known, count = len(self._gram) if np.array_equal(light, self._light) else 0, len(self)
-        if positions is not None and (count > LARGEST_GRAM or 8 * len(positions) ** 2 < (count - known) * count):
-            return self.constraints.select(positions).gram(0, light)  # too few to pay for all the others' products
+        # Beyond these sizes a copy of the whole matrix's entries costs more than the products themselves.
+        is_large = count > (LARGEST_GRAM // 4 if self.whole.is_sparse and self.whole.has_matrix else LARGEST_GRAM)
+        if positions is not None and (is_large or 8 * len(positions) ** 2 < (count - known) * count):
+            return self.constraints.select(positions).gram(0, light)
         if known < count:
             gram = new = self.constraints.gram(known, light)
             if known:

@@ -1,6 +1,7 @@
 """Float64 operations that neither overflow on extreme units nor lose a small result to cancellation."""
 
 import copy
+import itertools
 import math
 import operator
 from typing import Any, NamedTuple
@@ -73,7 +74,7 @@ def stacked_dot(matrices: Floats, vectors: Floats) -> Floats:
     return vectors @ matrices[0].T if len(matrices) == 1 else (matrices @ vectors[:, :, None])[:, :, 0]
 
 
-def exact_sums(points: Floats, weights: Floats) -> Floats:
+def exact_sums(points: Matrix, weights: Floats) -> Floats:
     """`weights @ points`, rounded once. Beyond that the error is under ε² times the sum of the terms' sizes."""
 
     def halves(values: Floats) -> tuple[Floats, Floats]:
@@ -81,9 +82,15 @@ def exact_sums(points: Floats, weights: Floats) -> Floats:
         head = (np.ascontiguousarray(values, np.float64).view(np.int64) & -(2**27)).view(np.float64)
         return head, values - head
 
-    factors = halves(weights)
-    terms = (np.concatenate([half * factor for half in halves(column) for factor in factors]) for column in points.T)
-    return np.array([math.fsum(column[column != 0].tolist()) for column in terms])
+    def total(entries: Floats, factors: Floats) -> float:
+        terms = np.concatenate([half * factor for half in halves(entries) for factor in halves(factors)])
+        return math.fsum(terms[terms != 0].tolist())
+
+    if isinstance(points, np.ndarray):
+        return np.array([total(column, weights) for column in points.T])
+    columns = points.tocsc()
+    spans = itertools.starmap(slice, itertools.pairwise(columns.indptr))
+    return np.array([total(columns.data[span], weights[columns.indices[span]]) for span in spans])
 
 
 def with_entries(matrix: Matrix, entries: Floats) -> Matrix:

@@ -10,6 +10,7 @@ from scipy import sparse
 import hyperrefine
 from hyperrefine.engine import axes, clock
 from hyperrefine.margins.hard import stages
+from hyperrefine.margins.soft import stages as soft_stages
 from tests import families, generated, generated_soft
 from tests.conftest import EIGHT_X, EIGHT_Y
 
@@ -141,3 +142,14 @@ def test_generated_problems_at_the_limit_of_rounding(seed):
     result = hyperrefine.refine(case.X, case.y)
     generated.judge(case, result)
     assert result.status in ("optimal", "not_separable")
+
+
+@pytest.mark.parametrize("seed", range(11))
+def test_the_interior_point_stage_on_each_kind_of_generated_problem(seed, monkeypatch):
+    for ladder in (stages, soft_stages):
+        monkeypatch.setattr(ladder, "allowance", lambda rows: -1.0)
+    case = generated.generate(seed)
+    generated.judge(case, result := hyperrefine.refine(case.X, case.y))
+    assert result.solver["stage"] not in ("newton", "active set")
+    X, y, keywords = generated_soft.generate(seed)
+    generated_soft.judge(X.astype(float), y, keywords, hyperrefine.refine(X, y, **keywords))

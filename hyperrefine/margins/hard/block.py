@@ -58,7 +58,7 @@ class BlockMethod:
         while not patience.is_spent:
             patience.step()
             outcome = solver.improve(members, accuracy)
-            if self.current is None and (witness := self._witness(is_last_chance=outcome is Outcome.STUCK)):
+            if self.current is None and (witness := self._witness(ROUGH, is_last_chance=outcome is Outcome.STUCK)):
                 yield Step(None, witness, len(members), settled=True)
                 return
             if outcome is Outcome.STUCK or (has_successor and self._ratio < ROUGH**3):
@@ -86,12 +86,24 @@ class BlockMethod:
             accuracy = EXACT if found.violators <= ROUGH * supports else min(ROUGH * worst, ROUGH)
             self._admit(found.newcomers[lowest(found.scores, count)], supports if has_fallen else len(members))
 
-    def _witness(self, *, is_last_chance: bool) -> Bound | None:
+    def follow(self, path: Iterator[None]) -> Iterator[Step]:
+        """Rotate toward each plane of an interior-point method, whose members are all the rows."""
+        members = self.members
+        for _ in path:
+            # On this path the ratio is low at first even if the rows are separable, and it falls quickly if not.
+            if self.current is None and (witness := self._witness(ROUGH**4)):
+                yield Step(None, witness, len(members), settled=True)
+                return
+            alpha = self._advance(self._survey_all(0), is_optimum=False)
+            bound = Bound.of(members.constraints, members.indices, members.scaled)
+            yield Step(self.current, bound, len(members), alpha)
+
+    def _witness(self, low: float, *, is_last_chance: bool = False) -> Bound | None:
         """‖w‖² / Σa falls to 0 if the rows overlap, and ends at 1 if not. While it is low, a witness is sought."""
         w, total = self.members.plane[: self._rows.width], float(self.members.scaled.sum())
         ratio = float(w @ w) / total if total > 0 else 1.0
         is_new = ratio < ROUGH * self._ratio or ROUGH * total > self._total
-        if not ((ratio < ROUGH and is_new) or is_last_chance):
+        if not ((ratio < low and is_new) or is_last_chance):
             return None
         self._ratio, self._total = ratio, total
         return self._find_witness(self.members.indices, self.members.scaled)

@@ -258,7 +258,7 @@ def hull_difference(
         points = shifted(points, offset)
     value, magnitude, error = accurate_dot(points.T, signed)
     if exactly is not None:
-        value[exactly] = exact_sums(as_dense(points[:, exactly]), signed)
+        value[exactly] = exact_sums(points[:, exactly], signed)
         error[exactly] = EPS * (np.abs(value[exactly]) + EPS * magnitude[exactly])
     if intercept:
         # Σλ·y·x = total·(P − N) + imbalance·(P + N) / 2, and the second term can be as large as a thin margin.

@@ -9,9 +9,10 @@ import numpy as np
 from hyperrefine.engine.active_set import ActiveSetSolver, is_affordable, prefers_gram
 from hyperrefine.engine.axes import LARGEST_SVD, Axes, can_rotate
 from hyperrefine.engine.clock import Clock
-from hyperrefine.engine.constraints import DISPARITY, Constraints
+from hyperrefine.engine.constraints import DISPARITY, SMALL_SPARSE_FACTOR, Constraints
 from hyperrefine.engine.descent import CoordinateDescent
 from hyperrefine.engine.driver import Stage
+from hyperrefine.engine.interior import InteriorPoint, allowance
 from hyperrefine.engine.newton import NewtonSolver
 from hyperrefine.engine.ridge import is_factorised
 from hyperrefine.engine.working_set import EXACT, Dual, LocalSolver, WorkingSet
@@ -35,12 +36,19 @@ class Ladder:
     def stages(self) -> Iterator[Stage]:
         rows, clock = self.rows, self.clock
         has_kernels = kernels.repay(rows.seconds_without_kernels)
+        clock.allowance = allowance(rows)
         if not is_factorised(rows, rows.count) and (rows.has_matrix or not has_kernels):
             yield Stage("coordinate descent" if has_kernels else "newton", partial(self._all_rows, has_kernels))
         elif has_kernels:
             yield Stage("active set", partial(self._search, self._quick_solver(rows)))
-        if has_kernels or is_factorised(rows, rows.count):
+        if (has_kernels or is_factorised(rows, rows.count)) and not clock.is_overworked:
             yield Stage("newton", partial(self._search, NewtonSolver(clock)))
+        # Rows that are too many for the exact active set have no other way forward.
+        if clock.is_overworked or (
+            clock.allowance < math.inf and self._is_far and not is_affordable(rows, len(self.indices))
+        ):
+            yield Stage("interior point", self._from_inside)
+        clock.allowance = math.inf
         yield from self.careful_stages()
 
     def careful_stages(self) -> Iterator[Stage]:
@@ -59,6 +67,10 @@ class Ladder:
             # Large columns that nearly repeat each other can carry the penalty between them, so this shrinks none.
             yield Stage("unbalanced active set", partial(self._search_exactly, is_balanced=False))
 
+    @property
+    def _is_far(self) -> bool:
+        return not (self.current and self.bound and self.current.margin > (1 - ROUGH**6) * self.bound.value)
+
     def _quick_solver(self, rows: Constraints) -> LocalSolver:
         if kernels.repay() and (is_factorised(rows, rows.count) or not rows.has_matrix):
             return ActiveSetSolver(self.clock, by_gram=prefers_gram(rows), radius=rows.radius)
@@ -69,6 +81,19 @@ class Ladder:
         self.indices = np.arange(self.rows.count)
         return self._search(CoordinateDescent(self.clock) if has_kernels else NewtonSolver(self.clock))
 
+    def _from_inside(self) -> Iterator[Step]:
+        members = WorkingSet(self.rows, Dual(), np.ones(self.rows.count))
+        method = BlockMethod(members, self.current, partial(find_witness, self._problem, self.clock))
+        yield from self._noting(method.follow(InteriorPoint(members, self.clock).steps()))
+        yield from self._noting(method.steps(NewtonSolver(self.clock, is_finishing=True), EXACT))
+        if (is_near := (members.scaled > 0) | (np.abs(members.shortfalls) < ROUGH)).any():
+            self.indices, self._plane = members.indices[is_near], members.plane
+
+    def _noting(self, steps: Iterator[Step]) -> Iterator[Step]:
+        for step in steps:
+            self.current, self.bound = step.separator, step.bound or self.bound
+            yield step
+
     def _search_exactly(self, *, is_balanced: bool) -> Iterator[Step]:
         plane = self._plane if self.current is None else self.current.plane
         return self._search(
@@ -78,15 +103,16 @@ class Ladder:
     def _search(self, solver: LocalSolver, *, is_careful: bool = False) -> Iterator[Step]:
         method = self._method(self.rows, is_careful=is_careful)
         method.current = self.current
-        has_successor = not is_careful and not self.rows.is_sparse and is_affordable(self.rows, self.rows.size)
+        rows, side = self.rows, min(self.rows.count, self.rows.size)
+        has_successor = not is_careful and is_affordable(rows, side if rows.is_sparse else rows.size)
+        has_successor &= not rows.is_sparse or side <= SMALL_SPARSE_FACTOR
         if self.bound is not None and (self.current is not None or self._plane is None):
             _resume(method.members, self.bound)
         # A start whose own support vectors nearly lie on its margin is close to the optimum.
         scaled = method.members.scaled
         is_warm = scaled.any() and float(np.abs(method.members.shortfalls[scaled > 0]).max()) < ROUGH**2
-        for step in method.steps(solver, EXACT if is_careful or is_warm else ROUGH, has_successor=has_successor):
-            self.current, self.bound = step.separator, step.bound or self.bound
-            yield step
+        accuracy = EXACT if is_careful or is_warm else ROUGH
+        yield from self._noting(method.steps(solver, accuracy, has_successor=has_successor))
         self.indices, self._plane = method.members.indices, method.members.plane
 
     def _balanced(self, make_solver: Callable[[Constraints], LocalSolver], *, is_careful: bool) -> Iterator[Step]:

@@ -32,6 +32,8 @@ def find_witness(
 
     The careful search is slower, and copes with rows that are nearly dependent and multipliers that are tiny.
     """
+    if clock.is_overworked:  # the interior-point method comes next, and gives a better start
+        return None
     # A multiplier that the regression cannot resolve is usually the rounding of a zero.
     is_large, is_used = multipliers > RIDGE / VANISHED**2 * multipliers.max(), multipliers > 0
     witness = _polished(problem, clock, indices[is_large], multipliers[is_large], is_careful)
@@ -86,6 +88,10 @@ def _least_change(rows: Constraints, weights: Floats, residual: Floats, clock: C
         return np.linalg.lstsq((rows.dense() * roots[:, None]).T, residual, rcond=EPS)[0] / roots
     squares = np.append(weights @ (rows.matrix * rows.matrix), [weights.sum()] * rows.intercepts)
     squares[squares == 0] = 1.0
+    if rows.is_sparse:  # the columns whose ridge is 1 are the ones that the regression never makes dense
+        units = np.append(np.sqrt(squares[: rows.width]), np.ones(rows.intercepts))
+        rows, residual = rows.rescaled(units[: rows.width]), residual / units
+        squares[: rows.width] = 1.0
     rows.sizes, members = np.sqrt(squares), WorkingSet(rows, Dual(), weights)
     system = ridge.System(members.indices, weights / RIDGE, 0 * weights, residual, squares, VANISHED**2)
-    return rows.scores(ridge.solve(members, system, clock)[0]) / RIDGE
+    return rows.scores(ridge.RidgeSolver(clock).solve(members, system)[0]) / RIDGE

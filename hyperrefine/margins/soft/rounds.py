@@ -77,11 +77,8 @@ def rounds(
             shortfalls = 1 - members.constraints.scores(pool.plane)
             is_stray = np.where(members.scaled > 0, -shortfalls, shortfalls) > EXACT + pool.noise
             is_stray[positions] = False
-            strays, free = (
-                int(np.count_nonzero(is_stray)),
-                np.count_nonzero((pool.scaled > 0) & (pool.scaled < loss.cap)),
-            )
-            if strays > FEW * free + 1 and len(pool) < most:
+            strays = int(np.count_nonzero(is_stray))
+            if strays > FEW * len(pool.free()) + 1 and len(pool) < most:
                 reach, pool = reach * (1 + REACH), members
                 patience.note("reach", 1 / reach or math.inf)
                 continue
@@ -113,6 +110,10 @@ def _near(members: WorkingSet, reach: float, held: int, most: float) -> Indices 
     clearance = -members.violations() - ((members.scaled > 0) & (members.scaled < members.dual.cap))  # free rows first
     near = np.flatnonzero(clearance < reach)
     if len(near) > most:
+        # The intercept alone would satisfy a pool of one class, so each class gets a share of the places.
+        for side in (-1, 1):
+            own = near[members.constraints.sides[near] == side]
+            clearance[own[lowest(clearance[own], int(FEW * most))]] = -np.inf
         near = np.sort(near[lowest(clearance[near], int(most))])
     is_too_large = len(near) * entries > 2 * COPIED_ENTRIES and not members.whole.is_sparse
     return near if len(near) and (is_forced or (len(near) < SHRINKAGE * held and not is_too_large)) else None

@@ -6,11 +6,12 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from hyperrefine.engine.active_set import ActiveSetSolver, is_affordable, prefers_gram
+from hyperrefine.engine.active_set import LARGEST_SPARSE_BASIS, ActiveSetSolver, is_affordable, prefers_gram
 from hyperrefine.engine.axes import Axes, can_rotate
 from hyperrefine.engine.constraints import Units
 from hyperrefine.engine.descent import CoordinateDescent
 from hyperrefine.engine.driver import Stage
+from hyperrefine.engine.interior import InteriorPoint, allowance
 from hyperrefine.engine.newton import NewtonSolver
 from hyperrefine.engine.settings import Settings
 from hyperrefine.engine.working_set import Dual, LocalSolver, WorkingSet
@@ -34,9 +35,11 @@ class Ladder:
         self._problem, self._rows, self._settings = problem, units.constraints, settings
         self._loss = LOSSES[problem.formulation.loss]
         self.last = start_of(problem, units, init)
+        self._most_free = 0  # after any round of coordinate descent
 
     def stages(self) -> Iterator[Stage]:
         rows, clock, has_kernels = self._rows, self._settings.clock, kernels.repay(self._rows.seconds_without_kernels)
+        clock.allowance = allowance(rows)
         if self._loss is HINGE and sample_size(rows):
             yield Stage("sample", self._sampled)
         elif (
@@ -44,16 +47,21 @@ class Ladder:
             and rows.has_matrix
             and (rows.is_sparse or rows.is_plain or rows.count * rows.width <= 2 * COPIED_ENTRIES)
         ):
-            has_active_set = self._loss is HINGE and not rows.is_sparse
-            if not has_active_set or rows.count > ACTIVE_POOL // 4:  # on fewer rows the active set needs no start
+            # On a few dense rows the active set needs no start.
+            if self._loss is not HINGE or rows.is_sparse or rows.count > ACTIVE_POOL // 4:
                 yield Stage("coordinate descent", self._descend)
-            if has_active_set and self._suits_active_set():
+            if most := self._active_pool():
                 solver = ActiveSetSolver(clock, by_gram=prefers_gram(rows, ACTIVE_POOL), radius=rows.radius)
-                yield Stage("active set", partial(self._rounds, lambda: solver, max(ACTIVE_POOL, 2 * rows.size)))
+                yield Stage("active set", partial(self._rounds, lambda: solver, most))
         gap, most = math.inf, max(ACTIVE_POOL, 3 * rows.size)
         while self.last.gap < gap / 2 or gap == math.inf:  # the ladder is climbed again for as long as that gains
             is_first, gap = gap == math.inf, min(self.last.gap, 1 / FEW) if math.isfinite(self.last.gap) else 1 / FEW
-            yield Stage("newton", partial(self._rounds, lambda: NewtonSolver(clock), math.inf))
+            if not clock.is_overworked:
+                yield Stage("newton", partial(self._rounds, lambda: NewtonSolver(clock), math.inf))
+            is_stranded = not self.last.gap < FEW**6 and not is_affordable(rows, min(most, rows.count))
+            if clock.is_overworked or (is_stranded and clock.allowance < math.inf):
+                yield Stage("interior point", self._from_inside)
+            clock.allowance = math.inf
             if is_first and can_rotate(rows):
                 yield Stage("principal axes", self._on_principal_axes)
             rows.measure(lowest(np.abs(self._members.shortfalls), most))
@@ -66,13 +74,28 @@ class Ladder:
         rows = self._rows
         for iterate in self._rounds(partial(CoordinateDescent, self._settings.clock, self._settings.early_tol), 0):
             yield iterate
-            if self._loss is HINGE and not rows.is_sparse and (iterate.gap < HANDOVER or rows.count <= ACTIVE_POOL):
+            if rows.is_sparse:
+                self._most_free = max(self._most_free, len(self._members.free()))
+            elif self._loss is HINGE and (iterate.gap < HANDOVER or rows.count <= ACTIVE_POOL):
                 return
 
-    def _suits_active_set(self) -> bool:
-        """Whether the exchanges that are left are few or cheap. Each free row beyond the rank needs at least one."""
-        free, size = np.count_nonzero((self._members.scaled > 0) & (self._members.scaled < 1)), self._rows.size
-        return bool(free <= size or (free <= ACTIVE_POOL and not prefers_gram(self._rows, ACTIVE_POOL)))
+    def _active_pool(self) -> int:
+        """The size of the active set's pool, or 0 unless the exchanges that are left are few or cheap."""
+        rows = self._rows
+        if rows.is_sparse:  # a climb can leave few rows free for a time
+            is_few = self._most_free < min(LARGEST_SPARSE_BASIS, rows.size // 2) and rows.size > ACTIVE_POOL
+            return max(ACTIVE_POOL, 2 * self._most_free) * is_few
+        free = len(self._members.free())  # each one beyond the rank needs at least one exchange
+        is_few = free <= rows.size or (free <= ACTIVE_POOL and not prefers_gram(rows, ACTIVE_POOL))
+        return max(ACTIVE_POOL, 2 * rows.size) * (is_few and self._loss is HINGE)
+
+    def _from_inside(self) -> Iterator[Iterate]:
+        """The exact active set finishes a small basis at any C. A large one is left to Newton's block pivoting."""
+        members, clock = self._members, self._settings.clock
+        yield from self._noting(measure(members, self._loss) for _ in InteriorPoint(members, clock).steps())
+        if len(members.free()) < ACTIVE_POOL and is_affordable(self._rows, 16 * ACTIVE_POOL):
+            yield from self._exactly(2 * ACTIVE_POOL, is_balanced=True)
+        yield from self._rounds(partial(NewtonSolver, clock, is_finishing=True), math.inf)
 
     def _on_principal_axes(self) -> Iterator[Iterate]:
         """Newton afresh. What it finds is kept for the next stage if it is better than what there was."""

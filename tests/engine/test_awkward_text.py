@@ -1,0 +1,51 @@
+"""Word counts that are too many to factorise at first, in the forms on which sweeps and conjugate gradients crawl."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import hyperrefine
+from benchmarks.problems import documents, with_noisy_labels
+from hyperrefine.engine.constraints import Units
+from hyperrefine.engine.working_set import Dual, WorkingSet
+from hyperrefine.margins.soft import rounds
+
+LOSSES = [{}, {"C": 1e4}, {"C": 100.0, "loss": "squared_hinge"}]
+
+
+def proved(X, y, **keywords):
+    result = hyperrefine.refine(X, y, **keywords)
+    assert hyperrefine.verify(X, y, result, expect="decided")
+    return result
+
+
+@pytest.mark.parametrize("keywords", LOSSES)
+def test_near_capacity_the_interior_point_method_answers(keywords):
+    result = proved(*with_noisy_labels(documents(3000, 750, 40), 0.45), **keywords)
+    assert (result.status, result.solver["stage"]) == ("optimal", "interior point")
+    assert len(result.support.rows) > 700
+
+
+@pytest.mark.parametrize("keywords", LOSSES)
+def test_sweeps_cope_with_a_timestamp_and_an_income_beside_the_words(keywords):
+    X, y = with_noisy_labels(documents(1000, 8000, 40), 0.3)
+    rng = np.random.default_rng(0)
+    table = np.column_stack([1.7e9 + rng.integers(3 * 10**7, size=1000), rng.lognormal(10, 1, 1000)])
+    result = proved(sparse.hstack([X, table], format="csr"), y, **keywords)
+    assert (result.status, result.solver["stage"]) == ("optimal", "coordinate descent")
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+def test_copies_with_the_other_label_cost_exactly_their_loss_at_a_large_C(loss):
+    X, y = with_noisy_labels(documents(1000, 8000, 40), 0.3)
+    result = proved(sparse.vstack([X, X[:3]], format="csr"), np.append(y, -y[:3]), C=1e6, loss=loss)
+    assert (result.status, result.solver["stage"] != "newton") == ("optimal", True)
+    assert result.objective == pytest.approx(3 * 2e6, rel=1e-4)
+
+
+def test_a_pool_that_cannot_hold_every_violator_still_has_both_classes():
+    X, y = np.random.default_rng(0).standard_normal((200, 3)), np.resize([-1, 1], 200)
+    members = WorkingSet(Units(hyperrefine.Problem.from_arrays(X, y)).constraints, Dual(cap=1.0), np.ones(200))
+    members.set_plane(np.array([0.1, 0, 0, 0.8]))
+    pool = rounds._near(members, np.inf, 200, 40)
+    assert (len(pool), set(y[pool])) == (40, {-1, 1})
