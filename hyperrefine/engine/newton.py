@@ -17,7 +17,6 @@ import numpy as np
 
 from hyperrefine.engine import ridge
 from hyperrefine.engine.clock import Clock
-from hyperrefine.engine.constraints import Constraints
 from hyperrefine.engine.working_set import EXACT, STIFFNESS, Dual, Outcome, WorkingSet
 from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Mask
 from hyperrefine.rows import BLOCK_ENTRIES
@@ -171,20 +170,13 @@ class NewtonSolver:
                 is_over = length > FULL_STEP and changes <= FEW_CHANGES * int(np.count_nonzero(is_free))
             else:
                 is_over = not 0 < length <= FULL_STEP
-            if is_over or self._gives_way(rows, len(free)):
+            if is_over or ridge.gives_way(self._clock, rows, len(free)):
                 break
             following = False
         if not changes and change is not None:  # a large κ would magnify the rounding of the shortfalls
             raw[free] = members.scaled[free] + change / costs[free]
         members.set_multipliers(np.clip(raw, 0.0, cap))
         return steps, changes
-
-    def _gives_way(self, rows: Constraints, free: int) -> bool:
-        """Conjugate gradients on a crowded system get only a small share of the clock's allowance."""
-        clock = self._clock
-        if clock.work > 2 * SMALL_SHARE * clock.allowance and ridge.is_crowded(rows, free):
-            clock.allowance = 0.0
-        return clock.is_overworked
 
     def _direction(
         self, members: WorkingSet, free: Indices, base: Floats, slope: float, ridges: Floats, restoring: Floats

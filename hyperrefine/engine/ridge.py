@@ -23,6 +23,8 @@ from hyperrefine.rows import COPIED_ENTRIES, blocks
 LARGEST_FACTOR = 16_000
 # Near a hard margin's capacity the free rows number over this share of the columns, and are nearly dependent.
 CROWDED = 0.85
+# Conjugate gradients then slow down from round to round, so they get only this share of the clock's allowance.
+CROWDED_SHARE = 0.2
 
 
 class System(NamedTuple):
@@ -40,6 +42,13 @@ def is_factorised(constraints: Constraints, count: int) -> bool:
     return min(count, constraints.size) <= constraints.largest_factor
 
 
+def gives_way(clock: Clock, constraints: Constraints, count: int) -> bool:
+    """Whether the interior-point method should take over from regressions on so many rows."""
+    if clock.work > CROWDED_SHARE * clock.allowance and is_crowded(constraints, count):
+        clock.allowance = 0.0
+    return clock.is_overworked
+
+
 def is_crowded(constraints: Constraints, count: int) -> bool:
     """Whether so many free rows are too many to factorise at first, yet slow for conjugate gradients."""
     return constraints.is_sparse and count > CROWDED * constraints.size > SMALL_SPARSE_FACTOR
@@ -48,7 +57,10 @@ def is_crowded(constraints: Constraints, count: int) -> bool:
 def factor_seconds(rows: Constraints, count: int) -> float:
     """About how long a factorisation of so many rows takes, or infinity if it would take too much memory."""
     side, length = sorted((count, rows.size))
-    products = 5e-9 * rows.matrix.nnz**2 * count / rows.count**2 if _is_csr(rows) else 1e-11 * side * side * length
+    if _is_csr(rows):
+        products = 5e-9 * count * (rows.matrix.nnz / rows.count) ** 2
+    else:  # the Gram matrix of sparse rows costs little more than its own entries
+        products = side * side * (1e-8 if rows.is_sparse and count < rows.size else 1e-11 * length)
     return products + side * side * (7e-9 + 1.7e-12 * side) if side <= LARGEST_FACTOR else math.inf
 
 

@@ -32,8 +32,6 @@ def find_witness(
 
     The careful search is slower, and copes with rows that are nearly dependent and multipliers that are tiny.
     """
-    if clock.is_overworked:  # the interior-point method comes next, and gives a better start
-        return None
     # A multiplier that the regression cannot resolve is usually the rounding of a zero.
     is_large, is_used = multipliers > RIDGE / VANISHED**2 * multipliers.max(), multipliers > 0
     witness = _polished(problem, clock, indices[is_large], multipliers[is_large], is_careful)
@@ -58,6 +56,8 @@ def _polished(problem: Problem, clock: Clock, indices: Indices, weights: Floats,
     kept, leaving = np.arange(len(y)), 0 if is_careful else len(y)
     for _ in range(MOST_ROUNDS):
         clock.check()
+        if leaving and ridge.gives_way(clock, rows, rows.count):  # the interior-point method will give a better start
+            return None
         weights = normalise(weights, rows.y, intercept)
         if leaving:  # while rows still leave, a plain sum will do
             residual = rows.combine(weights)
