@@ -37,8 +37,9 @@ FEW_DOUBTS = 0.004
 
 def allowance(rows: Constraints) -> float:
     """The seconds of work after which the other solvers give way. It is about half of what this method takes."""
-    if rows.count < rows.size and rows.count * rows.row_entries > 16 * COPIED_ENTRIES:
-        return math.inf  # a regression by rows would copy them all
+    # It holds a few dozen numbers for each row, and with fewer rows than columns it copies the rows too.
+    if rows.count * (128 + rows.row_entries * (rows.count < rows.size)) > 16 * COPIED_ENTRIES:
+        return math.inf
     step = factor_seconds(rows, rows.count) + rows.count * (2e-7 + 2e-9 * rows.row_entries)
     return 0.3 + 8 * step
 
