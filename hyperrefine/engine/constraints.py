@@ -2,7 +2,7 @@
 
 A row is z = y·(x, 1) and the plane is v = (w, b). The first `width` entries of a plane are penalised by ½‖w‖², and
 the rest are free intercepts. Z is a view of the user's rows, in which `--standardize` is a change of units, a column
-far from zero is centred, and the columns that no sparse row stores are left out.
+far from zero is centred, the columns that no sparse row stores are left out, and heavy ones may be rotated.
 """
 
 import math
@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
+from hyperrefine.engine.heavy import Rotation
 from hyperrefine.model.problem import Problem
 from hyperrefine.numerics.arithmetic import (
     Floats,
@@ -224,10 +225,16 @@ class Units:
         if unit != 1:
             self.scale = np.full(rows.shape[1], unit) if self.scale is None else unit * self.scale
         intercepts = int(problem.formulation.intercept)
-        if isinstance(rows, SparseRows) and not (self.centre is None and self.scale is None):
-            self.constraints = Constraints(_in_units(rows.matrix, self.centre, self.scale), problem.y, intercepts)
-        else:
+        self._rotation = None
+        if not isinstance(rows, SparseRows):
             self.constraints = Constraints(rows, problem.y, intercepts, self.centre, self.scale)
+            return
+        if not (self.centre is None and self.scale is None):
+            rows = _in_units(rows.matrix, self.centre, self.scale)
+        self.constraints = Constraints(rows, problem.y, intercepts)
+        if min(rows.shape) > SMALL_SPARSE_FACTOR and (rotation := Rotation.of(self.constraints.matrix)):
+            self._rotation, rotated = rotation, SparseRows(rotation.applied(self.constraints.matrix))
+            self.constraints = Constraints(rotated, problem.y, intercepts)
 
     @classmethod
     def near_one(cls, problem: Problem) -> Self:
@@ -242,10 +249,12 @@ class Units:
     def plane(self, w: Floats, b: float) -> Floats:
         w = w[self.columns]
         b += 0.0 if self.centre is None else float(w @ self.centre)
-        return np.append(w if self.scale is None else w * self.scale, [b] * self.constraints.intercepts)
+        w = w if self.scale is None else w * self.scale
+        return np.append(self._rotation.turned(w) if self._rotation else w, [b] * self.constraints.intercepts)
 
     def hyperplane(self, plane: Floats) -> tuple[Floats, float]:
         w, weights = np.zeros(self._width), plane[: self.constraints.width]
+        weights = self._rotation.turned(weights, is_back=True) if self._rotation else weights
         weights = weights if self.scale is None else weights / self.scale
         w[self.columns] = weights + 0.0  # adding zero turns −0.0 into 0.0
         b = float(plane[-1]) + 0.0 if self.constraints.intercepts else 0.0

@@ -13,10 +13,12 @@ import math
 import numpy as np
 
 from hyperrefine.engine import sweeps
-from hyperrefine.engine.active_set import ActiveSetSolver
+from hyperrefine.engine.active_set import LARGEST_SPARSE_BASIS, ActiveSetSolver
 from hyperrefine.engine.clock import Clock
 from hyperrefine.engine.constraints import Constraints
+from hyperrefine.engine.heavy import heavy_columns
 from hyperrefine.engine.ridge import is_crowded, is_factorised
+from hyperrefine.engine.valley import Valley
 from hyperrefine.engine.working_set import Dual, Outcome, WorkingSet
 from hyperrefine.numerics.arithmetic import Floats, Indices, lowest
 from hyperrefine.numerics.kernels import BUDGET, compiled
@@ -33,8 +35,6 @@ SETBACKS = 3
 CLIMBERS = 64
 # The gap can grow during a climb, so a call that raises the sum of the multipliers by this factor is no setback.
 CLIMB = 1.1
-# At most this many columns are shrunk.
-MOST_HEAVY = 64
 
 
 class CoordinateDescent:
@@ -64,14 +64,14 @@ class CoordinateDescent:
         w[self._heavy] = (w[self._heavy] - self._centre) / self._units
         members.scaled, members.combination = scaled, np.append(w, [imbalance] * rows.intercepts)
 
-        is_slow = left > goal and self._calls > 1
+        is_slow = (left > goal or self._setbacks > 0) and self._calls > 1
         if is_slow and self._is_steep:
             self._climb(members, np.sort(lowest((before - scaled) * self._squares, CLIMBERS)))
         # Rows that outnumber the columns cannot all lie on the margin, so only a squared hinge then has a valley floor.
         free = members.free()
         has_floor = len(free) < rows.width or (curvature > 0 and not is_factorised(rows, len(free)))
         if (has_valley := rows.is_sparse and has_floor and len(free) > 0) and is_slow:
-            share = max(enough / left, 1 / GAIN)
+            share = max(enough / max(left, goal), 1 / GAIN)
             b = self._follow_valley(members, free, b, math.sqrt(share) if curvature else share)
         plane = self._balanced_plane(members)
         plane[self._heavy] *= self._units
@@ -85,11 +85,15 @@ class CoordinateDescent:
             self._least_gap = math.inf
         self._setbacks = 0 if self._gap < self._least_gap / SETBACKS else self._setbacks + (1 if has_valley else 2)
         self._least_gap, self._total = min(self._least_gap, self._gap), max(self._total, total)
-        return Outcome.IMPROVED if self._setbacks < SETBACKS else Outcome.STUCK
+        # Where no other solver could factorise either, this one is the best there is, and keeps on for much longer.
+        is_best = has_valley and len(free) > LARGEST_SPARSE_BASIS and not is_crowded(rows, len(free))
+        is_spent = self._setbacks >= SETBACKS * (SETBACKS if is_best else 1) or self._clock.is_overworked
+        return Outcome.STUCK if is_spent else Outcome.IMPROVED
 
     def _prepare(self, members: WorkingSet) -> None:
         rows = members.constraints
-        self._heavy, self._units = _heavy_columns(rows) if rows.is_sparse else (np.arange(0), np.ones(0))
+        self._heavy, sizes = heavy_columns(rows.matrix) if rows.is_sparse else (np.arange(0), np.ones(0))
+        self._units = np.minimum(math.sqrt(INTERCEPT_SHARE / max(len(sizes), 1)) / sizes, 1.0)
         if len(self._heavy):
             factors = np.ones(rows.width)
             factors[self._heavy] = 1 / self._units
@@ -137,10 +141,10 @@ class CoordinateDescent:
         penalty, plane = self._penalty, self._balanced_plane(members)
         plane[rows.width :] = b + penalty * plane[rows.width :]
         residual = 1 - rows.scores(plane) - curvature * members.scaled[free]
-        narrow, a = rows.narrowed(), costs * members.scaled[free]
-        budget = min(len(free), BUDGET // (2 * narrow.matrix.nnz + 1) + 1)
-        system = (*narrow.as_csr(), narrow.width, rows.y, self._squares[free] + penalty, curvature / costs, penalty)
-        compiled(sweeps.conjugate_gradients)(*system, a, cap * costs, residual, accuracy, budget)
+        # On a few rows a good preconditioner costs as much to make as it saves, unless they have proved slow.
+        a, is_long = costs * members.scaled[free], len(free) > LARGEST_SPARSE_BASIS or self._setbacks > 0
+        valley = Valley(rows, self._squares[free], curvature / costs, penalty, is_long=is_long)
+        valley.follow(a, cap * costs, residual, accuracy, self._clock)
         self._move(members, rows, free, np.where(a < cap * costs, a / costs, cap))
         return b + penalty * float(members.combination[-1])
 
@@ -150,18 +154,3 @@ class CoordinateDescent:
         change[self._heavy] /= self._units
         members.scaled, members.combination = members.scaled.copy(), members.combination + change
         members.scaled[positions] = scaled
-
-
-def _heavy_columns(rows: Constraints) -> tuple[Indices, Floats]:
-    """The few columns that each outweigh all lighter ones together in the first rows, and factors to shrink them."""
-    matrix, count = rows.matrix, min(rows.count, 4 * MOST_HEAVY)
-    end = matrix.indptr[count]
-    squares = np.bincount(matrix.indices[:end], matrix.data[:end] ** 2).astype(np.float64, copy=False)
-    used = np.flatnonzero(squares)
-    largest = used[lowest(-squares[used], min(MOST_HEAVY, len(used) // 8))]
-    largest = largest[np.argsort(squares[largest])]
-    sizes, squares[largest] = squares[largest], 0.0
-    lighter = squares.sum() + np.append(0.0, sizes[:-1].cumsum())
-    if not len(first := np.flatnonzero(sizes > lighter)):
-        return first, np.ones(0)
-    return largest[first[0] :], np.sqrt(INTERCEPT_SHARE * lighter[first[0]] / sizes[first[0] :])

@@ -26,6 +26,9 @@ class Best(Protocol):
 
     def conclude(self, iterations: int) -> Result: ...
 
+    def explained(self, result: Result) -> Result:
+        """The result, with a note on why every stage has ended short of the optimum, if the cause is known."""
+
 
 class _Stopped(Exception):
     """The callback asked to stop while a step was under way."""
@@ -65,4 +68,4 @@ def run(stages: Iterable[Stage], best: Best, settings: Settings) -> Result:
     except KeyboardInterrupt:
         about["stopped"] = "Ctrl-C"
         raise Interrupted(verdict()) from None
-    return verdict()
+    return verdict() if "stopped" in about else best.explained(verdict())

@@ -1,13 +1,13 @@
 """A primal-dual interior-point method for every loss, with Mehrotra's predictor and Gondzio's correctors.
 
-Each bound on a scaled multiplier s has a distance x to it, which is s or cap − s, and a slack t. The method keeps them
+Each bound on a multiplier a has a distance x to it, which is a or c·cap − a, and a slack t. The method keeps them
 all positive, and follows the path x·t = μ toward μ = 0 while it solves
 
     (w, 0) = Zᵀa   and   r − γ·s + Σ ±t = 0.
 
-A step is one ridge regression on all rows, with the weights c / (γ + Σ t/x). A few dozen steps are enough, however thin
-the margin or large the cost, where the other solvers can need hundreds of cheaper ones. The path never reaches a bound,
-so the method ends once it is clear which bounds hold, and another solver finishes.
+A step is one ridge regression on all rows, with the weights 1 / (γ/c + Σ t/x). A few dozen steps are enough, however
+thin the margin or large the cost, where the other solvers can need hundreds of cheaper ones. The path never reaches a
+bound, so the method ends once it is clear which bounds hold, and another solver finishes.
 """
 
 import math
@@ -51,6 +51,11 @@ class Point(NamedTuple):
     x: Floats
     t: Floats
 
+    @property
+    def mean(self) -> float:
+        """μ. It stays a NumPy scalar, which can be divided by zero."""
+        return np.vdot(self.x, self.t) / self.x.size
+
     def moved(self, change: "Point", length: float) -> "Point":
         return Point(*(own + length * other for own, other in zip(self, change, strict=True)))
 
@@ -69,9 +74,12 @@ class InteriorPoint:
         self._penalised = np.arange(rows.size) < rows.width
         # The intercept and any heavy column get a proximal term, without which the rows' Gram matrix would lose digits.
         self._ridge = np.maximum(self._penalised, (rows.sizes / (DISPARITY * rows.radius)) ** 2)
-        # Multipliers shrink more readily than they grow, so a hard margin starts from those of a thin one.
-        s = (DISPARITY / rows.radius) ** 2 if members.dual == Dual() else 0.5
-        self._point = Point(np.zeros(rows.size), *(np.full((len(self._sides), count), value) for value in (s, SPREAD)))
+        if members.dual == Dual():  # multipliers shrink more readily than they grow, so these are a thin margin's
+            a = np.full(count, typical := (DISPARITY / rows.radius) ** 2)
+        else:  # the geometric mean is typical even of weights that span many orders
+            a = np.minimum(members.costs / 2, typical := math.exp(np.log(members.costs).mean()) / 2)
+        x = np.array([a, members.dual.cap * members.costs - a][: len(self._sides)])
+        self._point = Point(np.zeros(rows.size), x, SPREAD * typical / x)
 
     def steps(self) -> Iterator[None]:
         """After each step the members hold its plane, and its multipliers moved onto the bounds that they approach."""
@@ -83,12 +91,14 @@ class InteriorPoint:
             except np.linalg.LinAlgError:
                 return
             plane, x, t = self._point
-            total, gap = float(members.costs @ x[0]), float(members.costs @ (x * t).sum(axis=0))
+            total, gap = float(x[0].sum()), float(np.vdot(x, t))
             if not math.isfinite(gap + float(plane @ plane)) or not total > 0:
                 return
             # This is Tapia's indicator: the predictor takes off nearly all of x if its bound holds, and else all of t.
             is_held, doubts = shares > 1 / 2, np.count_nonzero(np.abs(shares - 1 / 2) < 1 / 4)
-            scaled = np.where(is_held[1:].any(axis=0), members.dual.cap, np.where(is_held[0], 0.0, x[0]))
+            scaled = np.where(
+                is_held[1:].any(axis=0), members.dual.cap, np.where(is_held[0], 0.0, x[0] / members.costs)
+            )
             members.scaled, members.combination = scaled, members.constraints.combine(members.costs * scaled)
             members.set_plane(plane)
             yield
@@ -102,13 +112,14 @@ class InteriorPoint:
         """Returns the share of each x that the predictor would take off."""
         members, rows, point = self._members, self._members.constraints, self._point
         plane, x, t = point
-        regression = self._regression(members.costs / (members.dual.curvature + (t / x).sum(axis=0)))
-        shortfalls = 1 - rows.scores(plane) - members.dual.curvature * x[0] + (self._sides * t).sum(axis=0)
-        gradient = rows.combine(members.costs * x[0]) - self._penalised * plane
+        curvatures = members.dual.curvature / members.costs
+        regression = self._regression(1 / (curvatures + (t / x).sum(axis=0)))
+        shortfalls = 1 - rows.scores(plane) - curvatures * x[0] + (self._sides * t).sum(axis=0)
+        gradient = rows.combine(x[0]) - self._penalised * plane
 
         predictor = self._direction(regression, -x * t, shortfalls, gradient)
         self._is_single = self._is_single and self._error(regression, predictor, gradient) < SINGLE_ERROR
-        now, predicted = self._mean(point), self._mean(point.moved(predictor, point.reach(predictor)))
+        now, predicted = point.mean, point.moved(predictor, point.reach(predictor)).mean
         target = now * (predicted / now) ** 3
         change = self._direction(regression, target - x * t - predictor.x * predictor.t, shortfalls, gradient)
         change = self._corrected(regression, change, target)
@@ -131,7 +142,7 @@ class InteriorPoint:
         step, change = regression.solve(targets, gradient)
         if change is None:
             change = regression.weights * (targets - self._members.constraints.scores(step))
-        dx = self._sides * (change / self._members.costs)
+        dx = self._sides * change
         return Point(step, dx, (wanted - t * dx) / x)
 
     def _corrected(self, regression: Regression, change: Point, target: float) -> Point:
@@ -141,7 +152,7 @@ class InteriorPoint:
             if (length := point.reach(change)) > BOUNDARY:
                 break
             trial = point.moved(change, min(1.5 * length + 1 / SPREAD, 1.0))
-            products, goal = trial.x * trial.t, max(target, self._mean(trial) / 2)
+            products, goal = trial.x * trial.t, max(target, trial.mean / 2)
             wanted = np.maximum(np.clip(products, goal / SPREAD, goal * SPREAD) - products, -goal * SPREAD)
             corrector = self._direction(regression, wanted, np.zeros(len(self._members)), np.zeros(len(point.plane)))
             best = max((change.moved(corrector, share) for share in (1.0, 0.7, 0.4)), key=point.reach)
@@ -153,11 +164,7 @@ class InteriorPoint:
     def _error(self, regression: Regression, change: Point, gradient: Floats) -> float:
         """How far rounding has put a step off, in the regression's own norm and beside the step's length."""
         rows, step = self._members.constraints, change.plane
-        residual = gradient + rows.combine(self._members.costs * change.x[0]) - self._ridge * step
+        residual = gradient + rows.combine(change.x[0]) - self._ridge * step
         correction, _ = regression.solve(np.zeros(rows.count), residual)
         square = self._ridge @ step**2 + regression.weights @ rows.scores(step) ** 2
         return float(np.sqrt(abs(correction @ residual) / square))
-
-    def _mean(self, point: Point) -> float:
-        """μ. It stays a NumPy scalar, which can be divided by zero."""
-        return np.average((point.x * point.t).mean(axis=0), weights=self._members.costs)

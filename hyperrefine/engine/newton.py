@@ -141,7 +141,7 @@ class NewtonSolver:
 
         # The first step keeps the last round's pieces. It follows the path of solutions as κ grows.
         is_free, is_bound = _pieces(members.scaled, cap)
-        following = bool(is_free.any())
+        following = bool(first_free := int(np.count_nonzero(is_free)))
         if following and (is_pivoting or not is_anchored):
             is_free = is_free | (members.violations() > EXACT)
             is_bound &= ~is_free
@@ -170,7 +170,7 @@ class NewtonSolver:
                 is_over = length > FULL_STEP and changes <= FEW_CHANGES * int(np.count_nonzero(is_free))
             else:
                 is_over = not 0 < length <= FULL_STEP
-            if is_over or ridge.gives_way(self._clock, rows, len(free)):
+            if is_over or ridge.gives_way(self._clock, rows, first_free):
                 break
             following = False
         if not changes and change is not None:  # a large κ would magnify the rounding of the shortfalls

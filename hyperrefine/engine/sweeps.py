@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hyperrefine.numerics.arithmetic import EPS, Floats, Indices
-from hyperrefine.numerics.kernels import add, dot, helper, prefetch
+from hyperrefine.numerics.kernels import add, dot, helper, prefetch, products
 
 Unsigned = NDArray[np.unsignedinteger]  # Numba indexes by these without testing for a negative index
+Csr = tuple[Unsigned, Unsigned, Floats]  # pointers, columns and entries
 
 
 def sweep(
@@ -70,33 +71,36 @@ def conjugate_gradients(
     entries: Floats,
     width: int,
     y: Floats,
-    squares: Floats,
     diagonal: Floats,
     penalty: float,
+    frequent: Csr,
+    scales: Floats,
+    core: Floats,
     a: Floats,
     caps: Floats,
     residual: Floats,
     accuracy: float,
     budget: int,
-) -> None:
+) -> int:
     """Maximise the dual in the multipliers a of these rows, until that share of the residual is left.
 
     A multiplier that a step would take past a bound stays at that bound from then on. The search keeps its direction
     for the others, as in Polak and Ribière's method. A restart there would lose the slow progress along the valleys.
+
+    It returns the number of steps. The preconditioner is D + U·Uᵀ for the `frequent` columns U.
+    `scales` is D⁻¹, and `core` is (I + Uᵀ·D⁻¹·U)⁻¹.
     """
     count, scratch = len(a), np.zeros(width)
-    scales, direction, image = np.zeros(count), np.zeros(count), np.zeros(count)
-    overshoot, correction, square = np.zeros(count), np.zeros(count), 0.0
-    for i in range(count):
-        scales[i] = 1 / (squares[i] + diagonal[i] + 1e-300)
-        direction[i] = scales[i] * residual[i]
-        square += direction[i] * residual[i]
+    scaled, direction, image = np.zeros(count), np.zeros(count), np.zeros(count)
+    overshoot, correction, spare = np.zeros(count), np.zeros(count), np.zeros((2, len(core)))
+    _precondition(frequent, y, scales, core, residual, spare, direction)
+    square = dot(direction, residual)
     goal = accuracy * accuracy * square
-    for _ in range(budget):
+    for steps in range(budget):
         _multiply(pointers, columns, entries, y, diagonal, penalty, direction, scratch, image)
         slope, bend = dot(residual, direction), dot(direction, image)
         if not (square > goal and slope > 0 and bend > 0):
-            break
+            return steps
         length, shortest, blocker = slope / bend, slope / bend, -1
         for i in range(count):
             overshoot[i] = min(max(a[i] + length * direction[i], 0.0), caps[i]) - (a[i] + length * direction[i])
@@ -109,19 +113,21 @@ def conjugate_gradients(
             gain = length * (slope / 2 - dot(overshoot, image)) + dot(overshoot, residual) - loss
             # If the projected step would lose, or gain only by rounding, this one ends at the first bound.
             if not gain > math.sqrt(EPS) * loss:
-                length, scales[blocker] = shortest, 0.0
+                length = shortest
+                _leave_out(frequent, scales, core, blocker, spare)
                 overshoot.fill(0.0)
                 correction.fill(0.0)
-        last_square, square, novelty = square, 0.0, 0.0
         for i in range(count):
             a[i] = min(max(a[i] + length * direction[i], 0.0), caps[i])
-            change = length * image[i] + correction[i]
-            residual[i], scales[i] = residual[i] - change, 0.0 if overshoot[i] else scales[i]
-            square, novelty = square + scales[i] * residual[i] ** 2, novelty - scales[i] * residual[i] * change
+            image[i] = length * image[i] + correction[i]
+            residual[i] -= image[i]
+            if overshoot[i]:
+                _leave_out(frequent, scales, core, i, spare)
+        _precondition(frequent, y, scales, core, residual, spare, scaled)
+        kept, square = max(-dot(scaled, image) / square, 0.0), dot(scaled, residual)
         for i in range(count):
-            direction[i] = (
-                scales[i] * residual[i] + max(novelty / last_square, 0.0) * direction[i] if scales[i] else 0.0
-            )
+            direction[i] = scaled[i] + kept * direction[i] if scales[i] else 0.0
+    return budget
 
 
 def row_squares(pointers: Unsigned, entries: Floats) -> Floats:
@@ -176,6 +182,34 @@ def _multiply(
     level = penalty * dot(x, y)
     for i in range(len(x)):
         out[i] = y[i] * (_row_dot(columns, entries, pointers[i], pointers[i + 1], scratch) + level) + diagonal[i] * x[i]
+
+
+@helper
+def _precondition(
+    frequent: Csr, y: Floats, scales: Floats, core: Floats, x: Floats, spare: Floats, out: Floats
+) -> None:
+    """The inverse of the preconditioner times x, by the Woodbury identity."""
+    (pointers, columns, entries), sums, weights = frequent, spare[0], spare[1]
+    sums.fill(0.0)
+    for i in range(len(x)):
+        _add_row(columns, entries, pointers[i], pointers[i + 1], y[i] * scales[i] * x[i], sums)
+    products(core, sums, weights)
+    for i in range(len(x)):
+        out[i] = scales[i] * (x[i] - y[i] * _row_dot(columns, entries, pointers[i], pointers[i + 1], weights))
+
+
+@helper
+def _leave_out(frequent: Csr, scales: Floats, core: Floats, i: int, spare: Floats) -> None:
+    """Take a row out of the preconditioner, by Sherman and Morrison's formula."""
+    (pointers, columns, entries), image = frequent, spare[0]
+    image.fill(0.0)
+    for entry in range(pointers[i], pointers[i + 1]):
+        add(entries[entry], core[columns[entry]], image)
+    rest = 1 - scales[i] * _row_dot(columns, entries, pointers[i], pointers[i + 1], image)
+    if rest > math.sqrt(EPS):  # else the row stays in, which costs only a few more steps
+        for j in range(len(core)):
+            add(scales[i] * image[j] / rest, image, core[j])
+    scales[i] = 0.0
 
 
 @helper

@@ -35,6 +35,34 @@ def test_sweeps_cope_with_a_timestamp_and_an_income_beside_the_words(keywords):
     assert (result.status, result.solver["stage"]) == ("optimal", "coordinate descent")
 
 
+@pytest.mark.parametrize("keywords", LOSSES)
+@pytest.mark.parametrize("lag", [0, 1e3])
+def test_two_timestamps_that_nearly_repeat_each_other(lag, keywords):
+    X, y = with_noisy_labels(documents(700, 8000, 40), 0.3)
+    rng = np.random.default_rng(0)
+    created = 1.7e12 + rng.integers(3 * 10**10, size=700)
+    X = sparse.hstack([X, np.column_stack([created, created + lag * rng.exponential(size=700)])], format="csr")
+    result = proved(X, y, **keywords)
+    assert (result.status, result.solver["stage"] in ("coordinate descent", "active set")) == ("optimal", True)
+    assert proved(X, y, init=result, **keywords).margin == pytest.approx(result.margin, rel=1e-4)
+
+
+def test_labels_that_follow_the_timestamp():
+    rng = np.random.default_rng(0)
+    times = 1.7e12 + rng.integers(3 * 10**10, size=2000)
+    X = sparse.hstack([documents(2000, 8000, 40), times[:, None]], format="csr")
+    result = proved(X, times + rng.normal(0, 3e8, 2000) > np.median(times))
+    assert (result.status, result.solver["stage"]) == ("optimal", "active set")
+
+
+def test_weights_that_span_many_orders_take_few_interior_steps():
+    X, y = with_noisy_labels(documents(3000, 750, 40), 0.5)
+    weights = np.random.default_rng(0).lognormal(0, 3, 3000)
+    result = hyperrefine.refine(X, y, C=1e3, sample_weight=weights)
+    assert (result.status, result.solver["stage"]) == ("optimal", "interior point")
+    assert result.iterations < 50
+
+
 @pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
 def test_copies_with_the_other_label_cost_exactly_their_loss_at_a_large_C(loss):
     X, y = with_noisy_labels(documents(1000, 8000, 40), 0.3)

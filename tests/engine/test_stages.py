@@ -29,6 +29,7 @@ def test_rows_that_only_dead_columns_separate():
     result = hyperrefine.refine(X, y)
     assert (result.status, "stopped" in result.solver) == ("approximate", False)
     assert "column 3 (counting from 0)" in result.notes[0]
+    assert not hyperrefine.refine(X, y, callback=lambda progress: progress.margin is not None).notes
     assert hyperrefine.refine(X, y, standardize=True).status == "optimal"
     assert hyperrefine.refine(np.delete(X, 3, axis=1), y).status == "not_separable"
 

@@ -66,6 +66,12 @@ class Best:
         self._verdict = result
         return result
 
+    def explained(self, result: Result) -> Result:
+        if result.status is not Status.APPROXIMATE or self._separator is None:
+            return result
+        note = _faint_columns(self._problem, self._units, self._separator)
+        return replace(result, notes=(*result.notes, note)) if note else result
+
 
 def conclude(
     problem: Problem,
@@ -105,10 +111,7 @@ def conclude(
             if better and closer.margin < upper.margin:
                 (indices, weights), upper = better, closer
         support = Support(problem.row_numbers(indices), weights)
-    result = certified(problem, Certificate(lower, upper), (w, b), support, settings, iterations)
-    if result.status is Status.APPROXIMATE and separator and (note := _faint_columns(problem, units, separator)):
-        return replace(result, notes=(*result.notes, note))
-    return result
+    return certified(problem, Certificate(lower, upper), (w, b), support, settings, iterations)
 
 
 def certified(

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from hyperrefine.engine.active_set import ActiveSetSolver, is_affordable, prefers_gram
+from hyperrefine.engine.active_set import LARGEST_SPARSE_BASIS, ActiveSetSolver, is_affordable, prefers_gram
 from hyperrefine.engine.axes import LARGEST_SVD, Axes, can_rotate
 from hyperrefine.engine.clock import Clock
 from hyperrefine.engine.constraints import DISPARITY, SMALL_SPARSE_FACTOR, Constraints
@@ -22,7 +22,7 @@ from hyperrefine.margins.hard.start import Start
 from hyperrefine.margins.hard.witness import find_witness
 from hyperrefine.model.problem import Problem
 from hyperrefine.numerics import kernels
-from hyperrefine.numerics.arithmetic import Floats, norm
+from hyperrefine.numerics.arithmetic import Floats, lowest, norm
 
 
 class Ladder:
@@ -32,6 +32,7 @@ class Ladder:
         self._problem, self.rows, self.clock = problem, rows, clock
         self.indices, self.current, self.bound = start.indices, start.current, start.bound
         self._plane: Floats | None = None  # the last local optimum
+        self._swept: WorkingSet | None = None  # all rows, as coordinate descent has just left them
 
     def stages(self) -> Iterator[Stage]:
         rows, clock = self.rows, self.clock
@@ -39,6 +40,10 @@ class Ladder:
         clock.allowance = allowance(rows)
         if not is_factorised(rows, rows.count) and (rows.has_matrix or not has_kernels):
             yield Stage("coordinate descent" if has_kernels else "newton", partial(self._all_rows, has_kernels))
+            if self._swept and self._narrow_to_few(self._swept):
+                yield Stage(
+                    "active set", partial(self._search, ActiveSetSolver(clock, by_gram=True, radius=rows.radius))
+                )
         elif has_kernels:
             yield Stage("active set", partial(self._search, self._quick_solver(rows)))
         if (has_kernels or is_factorised(rows, rows.count)) and not clock.is_overworked:
@@ -81,6 +86,13 @@ class Ladder:
         self.indices = np.arange(self.rows.count)
         return self._search(CoordinateDescent(self.clock) if has_kernels else NewtonSolver(self.clock))
 
+    def _narrow_to_few(self, members: WorkingSet) -> bool:
+        """Keep only the rows near the margin, if coordinate descent has left few enough for the active set."""
+        if not 0 < (free := len(members.free())) < min(LARGEST_SPARSE_BASIS, self.rows.size // 2):
+            return False
+        self.indices, self._swept = np.sort(lowest(-members.shortfalls - (members.scaled > 0), 2 * free)), None
+        return True
+
     def _from_inside(self) -> Iterator[Step]:
         members = WorkingSet(self.rows, Dual(), np.ones(self.rows.count))
         method = BlockMethod(members, self.current, partial(find_witness, self._problem, self.clock))
@@ -106,7 +118,9 @@ class Ladder:
         rows, side = self.rows, min(self.rows.count, self.rows.size)
         has_successor = not is_careful and is_affordable(rows, side if rows.is_sparse else rows.size)
         has_successor &= not rows.is_sparse or side <= SMALL_SPARSE_FACTOR
-        if self.bound is not None and (self.current is not None or self._plane is None):
+        if self._swept and len(self._swept) == len(method.members):
+            method.members.state, self._swept = self._swept.state, None
+        elif self.bound is not None and (self.current is not None or self._plane is None):
             _resume(method.members, self.bound)
         # A start whose own support vectors nearly lie on its margin is close to the optimum.
         scaled = method.members.scaled
@@ -114,6 +128,7 @@ class Ladder:
         accuracy = EXACT if is_careful or is_warm else ROUGH
         yield from self._noting(method.steps(solver, accuracy, has_successor=has_successor))
         self.indices, self._plane = method.members.indices, method.members.plane
+        self._swept = method.members if isinstance(solver, CoordinateDescent) else None
 
     def _balanced(self, make_solver: Callable[[Constraints], LocalSolver], *, is_careful: bool) -> Iterator[Step]:
         """Whether the rows are separable does not depend on the columns' units, so this gives all the same size."""

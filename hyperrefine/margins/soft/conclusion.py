@@ -62,6 +62,9 @@ class Best:
         self._verdict = min(reversed(results), key=lambda one: (one.status is not Status.OPTIMAL, one.gap))
         return self._verdict
 
+    def explained(self, result: Result) -> Result:
+        return result
+
     def _candidates(self) -> Iterator[tuple[Floats, float, Indices, Floats]]:
         problem, rows, plane = self._problem, self._units.constraints, self._primal.plane
         loss = LOSSES[problem.formulation.loss]
