@@ -287,8 +287,11 @@ def offsets(rows: Rows) -> Floats | None:
             return None
         points = as_dense(points[:, columns])
     low, high = points.min(axis=0), points.max(axis=0)
-    # Unless it is heavy, a column that is constant on these rows is as well left alone.
-    is_far = np.abs(low) > np.where(high > low, high - low, DISPARITY * (high - low).max()) * DISPARITY**0.5
+    # Unless it is heavy, a dense column that is constant on these rows is left alone, which keeps the scans plain.
+    ranges = high - low
+    live = np.sort(ranges[ranges > 0])
+    typical = 0.0 if rows.is_sparse or not len(live) else float(live[(len(live) - 1) // 2])
+    is_far = np.abs(low) > np.where(ranges > 0, ranges, DISPARITY * typical) * DISPARITY**0.5
     if not is_far.any():
         return None
     offsets = np.zeros(rows.shape[1])

@@ -1,7 +1,7 @@
 """Conjugate gradients on the multipliers of sparse free rows, which follow the valleys that sweeps cannot.
 
-The most frequent words give the rows' Gram matrix its largest eigenvalues. The preconditioner has those columns exactly,
-and the diagonal of all the others, which on text saves from half to nine tenths of the steps.
+The most frequent words give the rows' Gram matrix its largest eigenvalues. The preconditioner has those columns
+exactly, and the diagonal of all the others, which on text saves from half to nine tenths of the steps.
 """
 
 from typing import Any

@@ -53,7 +53,8 @@ def polished(
         free = np.flatnonzero((a > 0) & (a < caps))
     spare = np.flatnonzero(a == 0)
 
-    centre = a @ entries / a.sum() * intercept
+    # Taking the mean about the first row leaves exactly nothing of a constant column.
+    centre = (entries[0] + a @ (entries - entries[0]) / a.sum()) * intercept
     sizes = np.append(np.abs(entries - centre).max(axis=0), [1.0] * intercept)
     sizes[sizes == 0] = 1.0
     effects = np.column_stack([entries - centre, *[np.ones(len(y))] * intercept]) * y[:, None] / sizes

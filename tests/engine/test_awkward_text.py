@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 import hyperrefine
-from benchmarks.problems import documents, with_noisy_labels
+from benchmarks.problems import dated, documents, with_noisy_labels
 from hyperrefine.engine.constraints import Units
 from hyperrefine.engine.working_set import Dual, WorkingSet
 from hyperrefine.margins.soft import rounds
@@ -45,6 +45,22 @@ def test_two_timestamps_that_nearly_repeat_each_other(lag, keywords):
     result = proved(X, y, **keywords)
     assert (result.status, result.solver["stage"] in ("coordinate descent", "active set")) == ("optimal", True)
     assert proved(X, y, init=result, **keywords).margin == pytest.approx(result.margin, rel=1e-4)
+
+
+@pytest.mark.parametrize("keywords", LOSSES)
+def test_a_constant_year_beside_a_timestamp_gets_no_weight(keywords):
+    X, y = with_noisy_labels(documents(700, 8000, 40), 0.3)
+    result = proved(sparse.hstack([dated(X), np.full((700, 1), 2020.0)], format="csr"), y, **keywords)
+    assert (result.status, result.w[-1]) == ("optimal", 0)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_an_overlap_is_proved_in_both_of_two_close_timestamps(intercept):
+    X, y = with_noisy_labels(documents(3500, 650, 40), 2.0)
+    X = dated(X)
+    changed = X[:, [-1]].toarray() + np.random.default_rng(0).integers(3, size=(3500, 1))
+    result = proved(sparse.hstack([X, changed], format="csr"), y, intercept=intercept)
+    assert (result.status, result.solver["stage"]) == ("not_separable", "coordinate descent")
 
 
 def test_labels_that_follow_the_timestamp():

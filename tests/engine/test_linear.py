@@ -33,6 +33,11 @@ def test_a_matrix_that_only_rounding_makes_indefinite_is_factorised():
         Cholesky(matrix - 1e-3 * np.eye(300), lambda: None)
 
 
+def test_a_matrix_that_overflowed_is_refused():
+    with pytest.raises(np.linalg.LinAlgError), np.errstate(invalid="ignore"):
+        Cholesky(np.diag(np.array([1, np.inf], np.float32)), lambda: None)
+
+
 @pytest.mark.parametrize("count", [5, 400])
 def test_products_of_sparse_rows_with_some_full_columns(count):
     rng = np.random.default_rng(0)

@@ -57,6 +57,7 @@ class Ladder:
         yield from self.careful_stages()
 
     def careful_stages(self) -> Iterator[Stage]:
+        self._swept = None
         rows, sizes = self.rows, self.rows.measure(self.indices)[: self.rows.width]
         is_uneven = sizes.max() > DISPARITY**2 * sizes[sizes > 0].min(initial=math.inf)
         if self.current is None and is_uneven:
@@ -90,11 +91,11 @@ class Ladder:
         """Keep only the rows near the margin, if coordinate descent has left few enough for the active set."""
         if not 0 < (free := len(members.free())) < min(LARGEST_SPARSE_BASIS, self.rows.size // 2):
             return False
-        self.indices, self._swept = np.sort(lowest(-members.shortfalls - (members.scaled > 0), 2 * free)), None
+        self.indices = np.sort(lowest(-members.shortfalls - (members.scaled > 0), 2 * free))
         return True
 
     def _from_inside(self) -> Iterator[Step]:
-        members = WorkingSet(self.rows, Dual(), np.ones(self.rows.count))
+        self._swept, members = None, WorkingSet(self.rows, Dual(), np.ones(self.rows.count))
         method = BlockMethod(members, self.current, partial(find_witness, self._problem, self.clock))
         yield from self._noting(method.follow(InteriorPoint(members, self.clock).steps()))
         yield from self._noting(method.steps(NewtonSolver(self.clock, is_finishing=True), EXACT))
@@ -118,8 +119,9 @@ class Ladder:
         rows, side = self.rows, min(self.rows.count, self.rows.size)
         has_successor = not is_careful and is_affordable(rows, side if rows.is_sparse else rows.size)
         has_successor &= not rows.is_sparse or side <= SMALL_SPARSE_FACTOR
-        if self._swept and len(self._swept) == len(method.members):
-            method.members.state, self._swept = self._swept.state, None
+        if self._swept:
+            method.members.set_multipliers(self._swept.scaled[method.members.indices])
+            method.members.set_plane(self._swept.plane)
         elif self.bound is not None and (self.current is not None or self._plane is None):
             _resume(method.members, self.bound)
         # A start whose own support vectors nearly lie on its margin is close to the optimum.

@@ -5,11 +5,14 @@ factors 1 − δ, with the least δ that cancels P − N. That is a weighted reg
 the only one with ink in some pixel, gets δ = 1 and leaves.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from hyperrefine.engine import ridge
 from hyperrefine.engine.clock import Clock
 from hyperrefine.engine.constraints import Constraints, offsets
+from hyperrefine.engine.heavy import Rotation
 from hyperrefine.engine.working_set import Dual, WorkingSet
 from hyperrefine.margins.hard.certificate import give_a_bound, hull_difference, normalise, upper_bound
 from hyperrefine.margins.hard.records import Bound
@@ -52,7 +55,11 @@ def _polished(problem: Problem, clock: Clock, indices: Indices, weights: Floats,
     # Each column counts as the certificate counts it, by Σλ·|x|.
     sizes = weights @ abs(points)
     sizes[sizes == 0] = 1.0
-    rows = Constraints(raw, y, int(intercept), offsets(raw) if intercept else None, sizes).select(np.arange(len(y)))
+    rows = Constraints(raw, y, int(intercept), offsets(raw) if intercept else None)
+    rotation = Rotation.of(centred := rows.matrix) if rows.is_sparse else None
+    if rotation:
+        rows = Constraints(SparseRows(rotation.applied(centred)), y, rows.intercepts)
+    rows = replace(rows, scale=sizes).select(np.arange(len(y)))
     kept, leaving = np.arange(len(y)), 0 if is_careful else len(y)
     for _ in range(MOST_ROUNDS):
         clock.check()
@@ -65,7 +72,8 @@ def _polished(problem: Problem, clock: Clock, indices: Indices, weights: Floats,
             difference = hull_difference(points[kept], rows.y, weights, intercept)
             if (np.abs(difference.value) <= EPS * difference.magnitude).all():
                 break
-            residual = np.append(difference.value / sizes * weights.sum() / 2, np.zeros(rows.intercepts))
+            value = rotation.turned(difference.value) if rotation else difference.value
+            residual = np.append(value / sizes * weights.sum() / 2, np.zeros(rows.intercepts))
         try:
             factors = 1 - _least_change(rows, weights, residual, clock, is_careful)
         except np.linalg.LinAlgError:
