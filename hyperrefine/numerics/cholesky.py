@@ -58,7 +58,7 @@ class Cholesky:
 def _corner(block: Matrix, taken: Matrix) -> Matrix:
     """The lower factor of block − taken. Where rounding has made that indefinite, its diagonal is raised a little."""
     left, shift = (block - taken).T, np.finfo(block.dtype).eps * np.diag(block.diagonal())
-    for factor in 8.0 ** np.arange(1, 6) if np.isfinite(left).all() else ():
+    for factor in 8.0 ** np.arange(1, 6) if np.isfinite(left.diagonal()).all() else ():
         with suppress(np.linalg.LinAlgError):
             return np.asfortranarray(np.linalg.cholesky(left + float(factor) * shift))
     raise np.linalg.LinAlgError("the matrix is not finite and positive definite")

@@ -102,4 +102,5 @@ def _least_change(rows: Constraints, weights: Floats, residual: Floats, clock: C
         squares[: rows.width] = 1.0
     rows.sizes, members = np.sqrt(squares), WorkingSet(rows, Dual(), weights)
     system = ridge.System(members.indices, weights / RIDGE, 0 * weights, residual, squares, VANISHED**2)
-    return rows.scores(ridge.RidgeSolver(clock).solve(members, system)[0]) / RIDGE
+    step, change = ridge.RidgeSolver(clock).solve(members, system)
+    return rows.scores(step) / RIDGE if change is None else -change / weights

@@ -14,7 +14,7 @@ from hyperrefine.engine.driver import Stage
 from hyperrefine.engine.interior import InteriorPoint, allowance
 from hyperrefine.engine.newton import NewtonSolver
 from hyperrefine.engine.settings import Settings
-from hyperrefine.engine.working_set import Dual, LocalSolver, WorkingSet
+from hyperrefine.engine.working_set import EXACT, Dual, LocalSolver, WorkingSet
 from hyperrefine.margins.soft.losses import LOSSES
 from hyperrefine.margins.soft.rounds import FEW, Iterate, measure, rounds
 from hyperrefine.margins.soft.sample import HINGE, sample_size, sampled_steps
@@ -90,10 +90,13 @@ class Ladder:
         return max(ACTIVE_POOL, 2 * rows.size) * (is_few and self._loss is HINGE)
 
     def _from_inside(self) -> Iterator[Iterate]:
-        """The exact active set finishes a small basis at any C. A large one is left to Newton's block pivoting."""
+        """Block pivoting finishes, but on a small dense basis the exact active set copes better with a very large C."""
         members, clock = self._members, self._settings.clock
         yield from self._noting(measure(members, self._loss) for _ in InteriorPoint(members, clock).steps())
-        if len(members.free()) < ACTIVE_POOL and is_affordable(self._rows, 16 * ACTIVE_POOL):
+        if self.last.gap <= EXACT:
+            yield self.last._replace(settled=True)
+        is_small = len(members.free()) < ACTIVE_POOL and is_affordable(self._rows, 16 * ACTIVE_POOL)
+        if is_small and self._loss is HINGE and not self._rows.is_sparse:
             yield from self._exactly(2 * ACTIVE_POOL, is_balanced=True)
         yield from self._rounds(partial(NewtonSolver, clock, is_finishing=True), math.inf)
 
