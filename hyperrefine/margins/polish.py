@@ -3,14 +3,14 @@
 Both certificates need Σa·y·x to equal w. Rounding a multiplier to a float moves that sum by ε·a·|x|, which in a column
 of timestamps is more than the whole tolerance. So the free multipliers first take up all but the rounding of the
 difference. A few rows that had no multiplier then get tiny ones, whose floats are fine enough to take up the rest.
-They cost the bound only their own size. Where too few rows are without one, two of them are moved by the numbers
-of last-place units whose effects on the largest column most nearly cancel the rest.
+They cost the bound only their own size. Where too few rows are without one, a few multipliers are moved by the
+numbers of last-place units whose effects most nearly cancel the rest.
 """
 
 import numpy as np
 
 from hyperrefine.model.problem import Problem
-from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, as_dense, exact_sums
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, as_dense, exact_sums, norm
 from hyperrefine.rows import COPIED_ENTRIES
 
 # The tiny multipliers start this many times larger than the change that they are expected to make.
@@ -78,21 +78,31 @@ def polished(
         mend(free)
         mend(spare)
     elif len(free) > 1:
-        largest = int((sizes[: len(columns)] / scale[columns]).argmax())
-        a[free] = np.minimum(_best_rounding(a[free], effects[free, largest], float(residual()[largest])), caps[free])
+        to_users = sizes[: len(columns)] / scale[columns]
+        rounded = _best_rounding(
+            a[free], effects[free, : len(columns)] * to_users, residual()[: len(columns)] * to_users
+        )
+        a[free] = np.minimum(rounded, caps[free])
     order = np.argsort(indices)
     order = order[a[order] > 0]
     return (indices[order], a[order]) if np.isfinite(a).all() else None
 
 
-def _best_rounding(a: Floats, effects: Floats, residual: float) -> Floats:
-    """The multipliers, with the two of finest effect moved so that Σ change·effect comes nearest the residual."""
+def _best_rounding(a: Floats, effects: Floats, residual: Floats) -> Floats:
+    """The multipliers, moved by whole last-place units so that Σ change·effect comes near the residual."""
     units = np.spacing(a)
-    steps = units * effects
-    # A step so fine that it would take too many to reach the residual is of no use.
-    one, other = np.where(np.abs(steps) * MOST_UNITS > abs(residual), np.abs(steps), np.inf).argsort()[:2]
-    counts = np.arange(-MOST_UNITS, MOST_UNITS + 1)
-    others = np.rint((residual - counts * steps[one]) / steps[other])
-    best = np.abs(residual - counts * steps[one] - others * steps[other]).argmin()
+    steps = units[:, None] * effects
+    squares = np.einsum("ij,ij->i", steps, steps) + 1e-300
+    for _ in range(RESERVE):  # matching pursuit: each time, the one row that removes the most
+        counts = np.clip(np.rint(steps @ residual / squares), -MOST_UNITS, MOST_UNITS)
+        best = (counts * (2 * steps @ residual - counts * squares)).argmax()
+        a[best], residual = a[best] + counts[best] * units[best], residual - counts[best] * steps[best]
+    # Two rows together are finer than either. One so fine that it would take too many units is of no use.
+    lengths = np.sqrt(squares)
+    one, other = np.where(lengths * MOST_UNITS > norm(residual), lengths, np.inf).argsort()[:2]
+    counts = np.arange(-MOST_UNITS, MOST_UNITS + 1.0)
+    rests = residual - counts[:, None] * steps[one]
+    others = np.rint(rests @ steps[other] / squares[other])
+    best = np.abs(rests - others[:, None] * steps[other]).max(axis=1).argmin()
     a[[one, other]] += counts[best] * units[one], others[best] * units[other]
     return a

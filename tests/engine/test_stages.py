@@ -145,6 +145,14 @@ def test_generated_problems_at_the_limit_of_rounding(seed):
     assert result.status in ("optimal", "not_separable")
 
 
+def test_two_columns_of_nanoseconds_when_no_multiplier_is_small():
+    X, y = random_labels(20_000, 5)
+    X[:, :2] = 1.7e18 + 1e9 * np.random.default_rng(0).integers(0, 3 * 10**7, (20_000, 2))
+    result = hyperrefine.refine(X, y, C=0.1, loss="squared_hinge")
+    assert (result.status, len(result.support.rows)) == ("optimal", 20_000)
+    assert hyperrefine.verify(X, y, result, exact=True).holds
+
+
 @pytest.mark.parametrize("seed", range(11))
 def test_the_interior_point_stage_on_each_kind_of_generated_problem(seed, monkeypatch):
     for ladder in (stages, soft_stages):
