@@ -21,8 +21,7 @@ class Clock:
         self._start = time.perf_counter()
         self._limit = math.inf if limit is None else limit
         self._is_stopped = stopping.register(self.is_up)
-        # The seconds that the regressions so far should have taken. Choices go by this, so they are the same each time.
-        self.work, self.allowance = 0.0, math.inf
+        self.allow(math.inf)
         self.when_silent(None)
 
     @property
@@ -32,6 +31,10 @@ class Clock:
     @property
     def remaining(self) -> float:
         return self._limit - self.elapsed
+
+    def allow(self, seconds: float) -> None:
+        """Begin to count `work`. Solvers reckon it from the sizes of their systems, so it is the same on every run."""
+        self.work, self.allowance = 0.0, seconds
 
     @property
     def is_overworked(self) -> bool:

@@ -71,7 +71,7 @@ class CoordinateDescent:
         free = members.free()
         has_floor = len(free) < rows.width or (curvature > 0 and not is_factorised(rows, len(free)))
         if (has_valley := rows.is_sparse and has_floor and len(free) > 0) and is_slow:
-            share = max(enough / max(left, goal), 1 / GAIN)
+            share = max(enough / (max(left, goal) or 1.0), 1 / GAIN)
             b = self._follow_valley(members, free, b, math.sqrt(share) if curvature else share)
         plane = self._balanced_plane(members)
         plane[self._heavy] *= self._units

@@ -1,5 +1,6 @@
 """The one loop that solves: it walks the stages, reports progress, stops, and asks the certificate for the verdict."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
@@ -68,4 +69,6 @@ def run(stages: Iterable[Stage], best: Best, settings: Settings) -> Result:
     except KeyboardInterrupt:
         about["stopped"] = "Ctrl-C"
         raise Interrupted(verdict()) from None
+    finally:
+        settings.clock.allow(math.inf)  # the clock may go on to time other work
     return verdict() if "stopped" in about else best.explained(verdict())

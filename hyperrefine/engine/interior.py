@@ -69,13 +69,14 @@ class InteriorPoint:
         """The members are all the rows. Their plane and multipliers are not used, since the path has its own start."""
         self._members, self._clock, self._is_single = members, clock, True
         rows, count = members.whole, len(members)
-        rows.largest_factor, clock.allowance = LARGEST_FACTOR, math.inf
+        rows.largest_factor = LARGEST_FACTOR
+        clock.allow(math.inf)
         self._sides = np.array([[1.0], [-1.0]] if members.dual.cap < math.inf else [[1.0]])
         self._penalised = np.arange(rows.size) < rows.width
         # The intercept and any heavy column get a proximal term, without which the rows' Gram matrix would lose digits.
         self._ridge = np.maximum(self._penalised, (rows.sizes / (DISPARITY * rows.radius)) ** 2)
         if members.dual == Dual():  # multipliers shrink more readily than they grow, so these are a thin margin's
-            a = np.full(count, typical := (DISPARITY / rows.radius) ** 2)
+            a = np.full(count, typical := DISPARITY**2 / rows.radius / rows.radius)
         else:  # the geometric mean is typical even of weights that span many orders
             a = np.minimum(members.costs / 2, typical := math.exp(np.log(members.costs).mean()) / 2)
         x = np.array([a, members.dual.cap * members.costs - a][: len(self._sides)])

@@ -37,23 +37,21 @@ class Ladder:
     def stages(self) -> Iterator[Stage]:
         rows, clock = self.rows, self.clock
         has_kernels = kernels.repay(rows.seconds_without_kernels)
-        clock.allowance = allowance(rows)
+        clock.allow(allowance(rows))
         if not is_factorised(rows, rows.count) and (rows.has_matrix or not has_kernels):
             yield Stage("coordinate descent" if has_kernels else "newton", partial(self._all_rows, has_kernels))
             if self._swept and self._narrow_to_few(self._swept):
-                yield Stage(
-                    "active set", partial(self._search, ActiveSetSolver(clock, by_gram=True, radius=rows.radius))
-                )
+                solver = ActiveSetSolver(clock, by_gram=True, radius=rows.radius)
+                yield Stage("active set", partial(self._search, solver))
         elif has_kernels:
             yield Stage("active set", partial(self._search, self._quick_solver(rows)))
         if (has_kernels or is_factorised(rows, rows.count)) and not clock.is_overworked:
             yield Stage("newton", partial(self._search, NewtonSolver(clock)))
         # Rows that are too many for the exact active set have no other way forward.
-        if clock.is_overworked or (
-            clock.allowance < math.inf and self._is_far and not is_affordable(rows, len(self.indices))
-        ):
+        is_stranded = self._is_far and not is_affordable(rows, len(self.indices))
+        if clock.is_overworked or (is_stranded and clock.allowance < math.inf):
             yield Stage("interior point", self._from_inside)
-        clock.allowance = math.inf
+        clock.allow(math.inf)
         yield from self.careful_stages()
 
     def careful_stages(self) -> Iterator[Stage]:
@@ -116,9 +114,9 @@ class Ladder:
     def _search(self, solver: LocalSolver, *, is_careful: bool = False) -> Iterator[Step]:
         method = self._method(self.rows, is_careful=is_careful)
         method.current = self.current
-        rows, side = self.rows, min(self.rows.count, self.rows.size)
-        has_successor = not is_careful and is_affordable(rows, side if rows.is_sparse else rows.size)
-        has_successor &= not rows.is_sparse or side <= SMALL_SPARSE_FACTOR
+        rows = self.rows
+        is_small = not rows.is_sparse or min(rows.count, rows.size) <= SMALL_SPARSE_FACTOR
+        has_successor = not is_careful and is_small and is_affordable(rows, min(rows.count, rows.size))
         if self._swept:
             method.members.set_multipliers(self._swept.scaled[method.members.indices])
             method.members.set_plane(self._swept.plane)

@@ -39,7 +39,7 @@ class Ladder:
 
     def stages(self) -> Iterator[Stage]:
         rows, clock, has_kernels = self._rows, self._settings.clock, kernels.repay(self._rows.seconds_without_kernels)
-        clock.allowance = allowance(rows)
+        clock.allow(allowance(rows))
         if self._loss is HINGE and sample_size(rows):
             yield Stage("sample", self._sampled)
         elif (
@@ -61,7 +61,7 @@ class Ladder:
             is_stranded = not self.last.gap < FEW**6 and not is_affordable(rows, min(most, rows.count))
             if clock.is_overworked or (is_stranded and clock.allowance < math.inf):
                 yield Stage("interior point", self._from_inside)
-            clock.allowance = math.inf
+            clock.allow(math.inf)
             if is_first and can_rotate(rows):
                 yield Stage("principal axes", self._on_principal_axes)
             rows.measure(lowest(np.abs(self._members.shortfalls), most))
