@@ -47,9 +47,12 @@ def dead_columns(rng):
 
 
 def timestamps(rng):
+    """Perhaps with a later one too, which is 0 where nothing happened."""
     X, scores = _customers(rng, n := int(rng.choice([30, 100, 400])))
     times, share = _timestamps(rng, n)
-    return np.column_stack([X, times]), _labels(rng, scores + rng.choice([0, 2]) * share, _noise(rng))
+    later = times * (1 + rng.exponential(1e-4, n)) * (rng.random(n) < rng.choice([0.1, 0.7, 1]))
+    X = np.column_stack([X, times, *[later.round()] * int(rng.integers(2))])
+    return X, _labels(rng, scores + rng.choice([0, 2, 1000]) * share, _noise(rng))
 
 
 def rare_class(rng):

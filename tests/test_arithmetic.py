@@ -2,11 +2,12 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
 from hyperrefine.numerics.arithmetic import EPS, accurate_dot, exact_sums, norm
+from hyperrefine.numerics.lattice import nearest_combination
 from tests.generated import fractions
 
 
@@ -36,3 +37,25 @@ def test_exact_sums_round_once(form):
     points[:, 2], weights = 0.0, rng.standard_normal(40)
     exact = [sum(Fraction(a) * Fraction(x) for a, x in zip(weights, column, strict=True)) for column in points.T]
     assert exact_sums(form(points), weights).tolist() == [float(total) for total in exact]
+
+
+@given(seed=st.integers(0, 2**32), count=st.sampled_from([200, 5000]), spread=st.sampled_from([0, 10, 100]))
+@settings(max_examples=12)
+def test_exact_sums_of_many_terms_that_cancel(seed, count, spread):
+    rng = np.random.default_rng(seed)
+    column, weights = rng.standard_normal((2, count)) * 10 ** rng.uniform(-spread, spread, (2, count))
+    column, weights = np.append(column, -(column @ weights)), np.append(weights, 1.0)
+    exact = fractions(column) @ fractions(weights)
+    error = abs(Fraction(exact_sums(column[:, None], weights)[0]) - exact)
+    assert error <= EPS * abs(exact) + EPS**2 * (np.abs(column) @ np.abs(weights))
+
+
+@given(seed=st.integers(0, 2**32), width=st.integers(1, 3))
+@settings(max_examples=12)
+def test_whole_numbers_of_a_few_vectors_cancel_ten_digits_of_any_target(seed, width):
+    rng = np.random.default_rng(seed)
+    vectors, target = rng.standard_normal((6 * width, width)), 10 * rng.standard_normal(width)
+    counts = nearest_combination(vectors, target, 1e-13)
+    assert (counts == counts.round()).all()
+    assert np.abs(counts).max() < 2000
+    assert norm(counts @ vectors - target) < 1e-9

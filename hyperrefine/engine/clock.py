@@ -44,13 +44,16 @@ class Clock:
     def is_up(self) -> bool:
         return self.remaining <= 0 or self._is_stopped()
 
-    def when_silent(self, report: Callable[[], None] | None) -> None:
-        """Have `check` call this whenever SILENT_SECONDS have passed since now, or since it last did."""
+    def when_silent(self, report: Callable[[], object] | None) -> None:
+        """Have `break_silence` call this whenever SILENT_SECONDS have passed since now, or since it last did."""
         self._report, self._due = report, time.perf_counter() + SILENT_SECONDS
 
-    def check(self) -> None:
+    def break_silence(self) -> None:
         if self._report and time.perf_counter() > self._due:
             self._report()
             self.when_silent(self._report)
+
+    def check(self) -> None:
+        self.break_silence()
         if self.is_up():
             raise OutOfTime

@@ -36,16 +36,20 @@ class _Stopped(Exception):
 
 
 def run(stages: Iterable[Stage], best: Best, settings: Settings) -> Result:
-    iterations, about = 0, dict[str, str]()
+    iterations, about, is_stopped = 0, dict[str, str](), False
 
-    def is_stopped() -> bool:
-        return bool(settings.callback and settings.callback(best.progress(iterations)))
+    def report() -> None:
+        nonlocal is_stopped
+        is_stopped = is_stopped or bool(settings.callback and settings.callback(best.progress(iterations)))
 
     def while_waiting() -> None:
-        if is_stopped():
+        report()
+        if is_stopped:
             raise _Stopped
 
     def verdict() -> Result:
+        # A proof on millions of rows takes seconds, so it reports too. It is never cut short.
+        settings.clock.when_silent(None if "stopped" in about else report)
         result = best.conclude(iterations)
         return replace(result, solver={**result.solver, **about})
 
@@ -55,10 +59,11 @@ def run(stages: Iterable[Stage], best: Best, settings: Settings) -> Result:
             settings.clock.when_silent(settings.callback and while_waiting)
             for step in stage.steps():
                 iterations += 1
-                is_ready, stop = best.update(step), is_stopped()
+                is_ready = best.update(step)
+                report()
                 if is_ready and (result := verdict()).status in (settings.goal, Status.NOT_SEPARABLE):
                     return result
-                if stop:
+                if is_stopped:
                     raise _Stopped
                 settings.clock.when_silent(settings.callback and while_waiting)
                 settings.clock.check()

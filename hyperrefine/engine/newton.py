@@ -18,7 +18,7 @@ import numpy as np
 from hyperrefine.engine import ridge
 from hyperrefine.engine.clock import Clock
 from hyperrefine.engine.working_set import EXACT, STIFFNESS, Dual, Outcome, WorkingSet
-from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Mask
+from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Mask, norm
 from hyperrefine.rows import BLOCK_ENTRIES
 
 # κ grows by this factor after a round of up to four steps, and by its cube once no row changes its piece.
@@ -28,6 +28,8 @@ BOLDNESS = 5.0
 # A round ends when the line search takes this much of a Newton step, and gives up after this many steps.
 FULL_STEP = 0.5
 MOST_STEPS = 40
+# After this many rounds that only repeat the one before, another solver must finish.
+MOST_REPEATS = 5
 # Conjugate gradients leave this share of the residual.
 SMALL_SHARE = 0.1
 # Changes of piece are few when they are this share of the free rows.
@@ -43,6 +45,7 @@ class NewtonSolver:
         self._changes = 0 if is_finishing else math.inf  # in the last round
         self._most_changes = math.inf  # from which to try pivoting
         self._repeats = self._last_count = 0
+        self._last_move: Floats | float = 0.0
         self._stiffness = STIFFNESS
 
     def improve(self, members: WorkingSet, accuracy: float) -> Outcome:
@@ -50,7 +53,7 @@ class NewtonSolver:
         if not self._penalty:
             self._penalty = _first_penalty(members)
             self._sample = max(2 * members.whole.size, 4 * BLOCK_ENTRIES // members.whole.size)
-        violations, is_free = members.violations(), _pieces(members.scaled, members.dual.cap)[0]
+        plane, violations, is_free = members.plane, members.violations(), _pieces(members.scaled, members.dual.cap)[0]
         free, misplaced = int(np.count_nonzero(is_free)), int(np.count_nonzero((violations > EXACT) & ~is_free))
         if accuracy <= EXACT and self._pivoted(members, free, max(misplaced, self._changes), violations.max()):
             steps, self._changes = 1, 0
@@ -67,7 +70,9 @@ class NewtonSolver:
             # Being asked for the same answer again and again shows that the proximal term is holding the plane back.
             self._repeats += accuracy <= EXACT and len(members) == self._last_count
             self._last_count = len(members)
-            return Outcome.SOLVED if self._repeats < MOST_STEPS // 8 else Outcome.STUCK
+            return Outcome.SOLVED if self._repeats < MOST_REPEATS else Outcome.STUCK
+        if self._is_creeping((members.plane - plane)[: members.whole.width]):
+            return Outcome.STUCK
         growth = GROWTH ** (3 if not self._changes else max(min(2 - steps / 4, 1), -1))
         if not members.whole.has_matrix and not ridge.is_factorised(members.whole, free):
             growth **= 1 / 4  # no sweeps have found the pieces, and conjugate gradients are quick only at a small κ
@@ -76,6 +81,12 @@ class NewtonSolver:
         stiffness = self._penalty * members.whole.radius * members.whole.radius / members.whole.width
         is_lost = members.dual == Dual() and self._changes and stiffness > STIFFNESS
         return Outcome.STUCK if is_lost or self._clock.is_overworked else Outcome.IMPROVED
+
+    def _is_creeping(self, move: Floats) -> bool:
+        """Where a heavy column carries the penalty, its proximal term makes round after round the same small move."""
+        self._repeats += not self._changes and norm(move - self._last_move) < SMALL_SHARE**2 * norm(move)
+        self._last_move = move
+        return self._repeats >= MOST_REPEATS
 
     def _pivoted(self, members: WorkingSet, free: int, changes: float, violation: float) -> bool:
         """Try block pivoting if the free rows could all lie on the margin, and few seem to be wrong."""

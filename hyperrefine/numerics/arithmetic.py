@@ -18,6 +18,10 @@ Matrix = Any
 EPS = 2.0**-52
 # Products of two heads of this many bits, summed along a row, fit in the 53 of a float.
 HEAD_BITS = 25
+# Up to this many terms, `math.fsum` alone is quicker than NumPy's overhead.
+SUMMED_ONE_BY_ONE = 500
+# The terms of so many exact products stay in the processor's cache.
+EXACT_RUN = 2**12
 
 
 def norm(v: Floats) -> float:
@@ -76,21 +80,37 @@ def stacked_dot(matrices: Floats, vectors: Floats) -> Floats:
 
 def exact_sums(points: Matrix, weights: Floats) -> Floats:
     """`weights @ points`, rounded once. Beyond that the error is under ε² times the sum of the terms' sizes."""
-
-    def halves(values: Floats) -> tuple[Floats, Floats]:
-        """The leading 26 bits and the other 27. Of the four products of halves, only the least can round."""
-        head = (np.ascontiguousarray(values, np.float64).view(np.int64) & -(2**27)).view(np.float64)
-        return head, values - head
-
-    def total(entries: Floats, factors: Floats) -> float:
-        terms = np.concatenate([half * factor for half in halves(entries) for factor in halves(factors)])
-        return math.fsum(terms[terms != 0].tolist())
-
     if isinstance(points, np.ndarray):
-        return np.array([total(column, weights) for column in points.T])
+        return np.array([math.fsum(exact_terms(column, weights)) for column in points.T])
     columns = points.tocsc()
     spans = itertools.starmap(slice, itertools.pairwise(columns.indptr))
-    return np.array([total(columns.data[span], weights[columns.indices[span]]) for span in spans])
+    return np.array([math.fsum(exact_terms(columns.data[span], weights[columns.indices[span]])) for span in spans])
+
+
+def exact_terms(entries: Floats, factors: Floats) -> list[float]:
+    """A few floats that add up to `entries @ factors`, as nearly as `exact_sums` says.
+
+    The leading bits of many terms are summed together in NumPy, after Rump, Ogita and Oishi.
+    """
+    totals = list[float]()
+    for first in range(0, len(entries), EXACT_RUN):
+        left, right = (_halves(values[first : first + EXACT_RUN]) for values in (entries, factors))
+        terms = np.concatenate([one * other for one in left for other in right])
+        while len(terms := terms[terms != 0]) > SUMMED_ONE_BY_ONE:
+            if not (bound := 8 * len(terms) * float(np.abs(terms).max())) < 1e300:
+                break
+            # Adding and removing this rounds every term to a grid so coarse that their sum is exact in any order.
+            heads = terms + power_of_two(bound) - power_of_two(bound)
+            totals.append(float(heads.sum()))
+            terms -= heads
+        totals += terms.tolist()
+    return totals
+
+
+def _halves(values: Floats) -> tuple[Floats, Floats]:
+    """The leading 26 bits and the other 27. Of the four products of halves, only the least can round."""
+    head = (np.ascontiguousarray(values, np.float64).view(np.int64) & -(2**27)).view(np.float64)
+    return head, values - head
 
 
 def with_entries(matrix: Matrix, entries: Floats) -> Matrix:

@@ -60,7 +60,7 @@ def test_an_overlap_is_proved_in_both_of_two_close_timestamps(intercept):
     X = dated(X)
     changed = X[:, [-1]].toarray() + np.random.default_rng(0).integers(3, size=(3500, 1))
     result = proved(sparse.hstack([X, changed], format="csr"), y, intercept=intercept)
-    assert (result.status, result.solver["stage"]) == ("not_separable", "coordinate descent")
+    assert (result.status, result.solver["stage"] in ("coordinate descent", "newton")) == ("not_separable", True)
 
 
 def test_labels_that_follow_the_timestamp():

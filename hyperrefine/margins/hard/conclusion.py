@@ -106,10 +106,12 @@ def conclude(
         if w is not None and is_open and settings.goal is Status.OPTIMAL and not settings.clock.is_up():
             factor = float(weights.sum()) / length
             allowed = factor * math.sqrt(max(settings.tol, EPS)) / 4
-            better = polished(problem, w / length * factor, indices, weights, np.full(len(indices), np.inf), allowed)
-            closer = upper_bound(problem, *better, settings.tol) if better and give_a_bound(problem, *better) else upper
-            if better and closer.margin < upper.margin:
-                (indices, weights), upper = better, closer
+            for better in polished(problem, w / length * factor, indices, weights, math.inf, allowed):
+                closer = upper_bound(problem, *better, settings.tol) if give_a_bound(problem, *better) else upper
+                if closer.margin < upper.margin:
+                    (indices, weights), upper = better, closer
+                if (Certificate(lower, upper).gap or 0.0) <= settings.tol:
+                    break
         support = Support(problem.row_numbers(indices), weights)
     return certified(problem, Certificate(lower, upper), (w, b), support, settings, iterations)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -53,6 +53,7 @@ class Best:
         """The first of a few nearly equal candidates whose gap is within the tolerance, or else the best so far."""
         results = [] if self._verdict is None else [replace(self._verdict, iterations=iterations)]
         for candidate in self._candidates():
+            self._settings.clock.break_silence()
             results.append(result := certified(self._problem, *candidate, self._settings, iterations))
             if result.status is Status.OPTIMAL and (result.gap or 0.0) <= self._settings.tol:
                 break
@@ -85,15 +86,14 @@ class Best:
             if not (self._step.settled or self._settings.is_near_enough(self._gap)) or self._settings.clock.is_up():
                 return
             allowed = math.sqrt(max(self._settings.tol, EPS) * float(multipliers.sum())) / 8
-            mended = partial(polished, problem, w, *support, limits[multipliers > 0], allowed)
-            if better := mended():
-                yield w, b, *(support := better)
-            if better := mended(drop=True):
+            is_on_margin = (multipliers > 0) & (multipliers < limits) & (scaled * loss.curvature < EXACT)
+            stretch, better = cache(partial(_stretch, problem, w, b, indices[is_on_margin])), None
+            for better in polished(problem, w, *support, loss.cap, allowed):
                 yield w, b, *better
-            if self._primal.settled:
-                is_on_margin = (multipliers > 0) & (multipliers < limits) & (scaled * loss.curvature < EXACT)
-                stretch = _stretch(problem, w, b, indices[is_on_margin])
-                yield w * stretch, b * stretch, *support
+                if self._primal.settled:
+                    yield w * stretch(), b * stretch(), *better
+            if self._primal.settled and not better:
+                yield w * stretch(), b * stretch(), *support
 
 
 def certified(

@@ -38,7 +38,9 @@ class Iterate(NamedTuple):
 
     @property
     def gap(self) -> float:
-        return max(self.objective - self.dual_objective, 0.0) / self.objective
+        difference = max(self.objective - self.dual_objective, 0.0)
+        # A sample that has drawn only one class has an objective of zero.
+        return difference / self.objective if self.objective else float(difference > 0)
 
 
 def measure(members: WorkingSet, loss: Loss, constant: float = 0.0) -> Iterate:
@@ -47,13 +49,13 @@ def measure(members: WorkingSet, loss: Loss, constant: float = 0.0) -> Iterate:
     w, residual = plane[: rows.width], np.abs(members.combination)
     np.abs(members.combination[: rows.width] - w, out=residual[: rows.width])
     objective = float(w @ w / 2 + costs @ loss.value(r)) + (constant and constant - float(members.pull @ plane))
-    # Mending the multipliers in a large column, or their balance, costs about what moves the scores by 1.
+    # Mending the multipliers in a large column, or their balance, costs about what moves the scores by 1, or by as
+    # much as that column moves them.
     stationarity = float(residual[: rows.width] @ residual[: rows.width]) / 2
     if stationarity > EPS * objective and rows.is_measured:
         parts = residual[: rows.width]
-        stationarity = float(
-            np.minimum(parts * parts / 2, parts / rows.sizes[: rows.width], where=parts > 0, out=parts).sum()
-        )
+        rates = np.minimum(parts / 2, np.maximum(1 / rows.sizes[: rows.width], np.abs(w)))
+        stationarity = float(parts @ rates)
     difference = float(costs @ loss.gap(r, members.scaled)) + stationarity + float(residual[rows.width :].sum())
     return Iterate(plane, members.indices, members.scaled, objective, objective - difference, len(members))
 

@@ -18,6 +18,7 @@ from hyperrefine.engine.working_set import EXACT, Dual, LocalSolver, WorkingSet
 from hyperrefine.margins.soft.losses import LOSSES
 from hyperrefine.margins.soft.rounds import FEW, Iterate, measure, rounds
 from hyperrefine.margins.soft.sample import HINGE, sample_size, sampled_steps
+from hyperrefine.margins.soft.separable import DWARFED, hard_steps
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Result
 from hyperrefine.numerics import kernels
@@ -32,21 +33,18 @@ HANDOVER = 1e-4
 
 class Ladder:
     def __init__(self, problem: Problem, units: Units, init: Result, settings: Settings) -> None:
-        self._problem, self._rows, self._settings = problem, units.constraints, settings
+        self._problem, self._units, self._rows, self._settings = problem, units, units.constraints, settings
         self._loss = LOSSES[problem.formulation.loss]
         self.last = start_of(problem, units, init)
         self._most_free = 0  # after any round of coordinate descent
+        self._was_hard = False
 
     def stages(self) -> Iterator[Stage]:
         rows, clock, has_kernels = self._rows, self._settings.clock, kernels.repay(self._rows.seconds_without_kernels)
         clock.allow(allowance(rows))
         if self._loss is HINGE and sample_size(rows):
             yield Stage("sample", self._sampled)
-        elif (
-            has_kernels
-            and rows.has_matrix
-            and (rows.is_sparse or rows.is_plain or rows.count * rows.width <= 2 * COPIED_ENTRIES)
-        ):
+        elif has_kernels and self._suits_kernels:
             # On a few dense rows the active set needs no start.
             if self._loss is not HINGE or rows.is_sparse or rows.count > ACTIVE_POOL // 4:
                 yield Stage("coordinate descent", self._descend)
@@ -62,12 +60,32 @@ class Ladder:
             if clock.is_overworked or (is_stranded and clock.allowance < math.inf):
                 yield Stage("interior point", self._from_inside)
             clock.allow(math.inf)
+            yield from self._as_hard_margin()
             if is_first and can_rotate(rows):
                 yield Stage("principal axes", self._on_principal_axes)
             rows.measure(lowest(np.abs(self._members.shortfalls), most))
             if is_affordable(rows, min(most, rows.count)):
                 yield Stage("exact active set", partial(self._exactly, most, is_balanced=True))
                 yield Stage("unbalanced active set", partial(self._exactly, most, is_balanced=False))
+        yield from self._as_hard_margin()
+
+    def _as_hard_margin(self) -> Iterator[Stage]:
+        if not self._was_hard and self.last.objective < DWARFED * self._members.costs.min():
+            self._was_hard = True
+            steps = partial(hard_steps, self._problem, self._units, self.last.plane, self._settings.clock)
+            yield Stage("hard margin", steps)
+
+    @property
+    def _suits_kernels(self) -> bool:
+        rows = self._rows
+        if rows.is_sparse or not rows.has_matrix:
+            return rows.has_matrix
+        # A column that outweighs all the others makes the rows nearly parallel, and sweeps then leave Newton's method a
+        # worse start than none. On a few rows the active set copes alone.
+        is_few = rows.count <= ACTIVE_POOL and self._loss is HINGE
+        if not is_few and math.sqrt(2) * rows.sizes[: rows.width].max(initial=0.0) > rows.radius:
+            return False
+        return rows.is_plain or rows.count * rows.width <= 2 * COPIED_ENTRIES
 
     def _descend(self) -> Iterator[Iterate]:
         """Dense rows with a hinge go on to the active set as soon as that has little left to do."""
