@@ -1,7 +1,7 @@
-"""A soft margin whose costs dwarf its objective, solved as the hard margin that it then is.
+"""A soft margin whose costs dwarf ‖w‖², solved as the hard margin that it then is.
 
-No multiplier exceeds twice the objective. So none reaches its cap, and with a squared hinge the shortfalls are about
-the objective over the cost. The soft margin's solvers cannot tell so small a shortfall from the rounding of a score.
+No multiplier exceeds ‖w‖². So none reaches its cap, and with a squared hinge the shortfalls are about
+‖w‖² over the cost. The soft margin's solvers cannot tell so small a shortfall from the rounding of a score.
 """
 
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ import numpy as np
 
 from hyperrefine.engine.clock import Clock
 from hyperrefine.engine.constraints import Units
+from hyperrefine.engine.working_set import EXACT
 from hyperrefine.margins.hard.stages import Ladder
 from hyperrefine.margins.hard.start import prepare
 from hyperrefine.margins.soft.rounds import Iterate
@@ -17,8 +18,13 @@ from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Result
 from hyperrefine.numerics.arithmetic import Floats
 
-# The costs dwarf an objective that is under this share of the least of them.
-DWARFED = 1e-4
+
+def is_dwarfed(problem: Problem, width: int, iterate: Iterate) -> bool:
+    """Whether the plane gives every row a score of over ½, with a penalty that is nothing beside any row's cost."""
+    w = iterate.plane[:width]
+    # The first row's cost usually says no, and spares a look at all the others.
+    costs = (problem.costs_of(slice(stop)).min() for stop in (1, None))
+    return all(iterate.objective < cost / 4 and w @ w < EXACT * cost for cost in costs)
 
 
 def hard_steps(problem: Problem, units: Units, plane: Floats, clock: Clock) -> Iterator[Iterate]:

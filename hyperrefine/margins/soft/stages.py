@@ -18,7 +18,7 @@ from hyperrefine.engine.working_set import EXACT, Dual, LocalSolver, WorkingSet
 from hyperrefine.margins.soft.losses import LOSSES
 from hyperrefine.margins.soft.rounds import FEW, Iterate, measure, rounds
 from hyperrefine.margins.soft.sample import HINGE, sample_size, sampled_steps
-from hyperrefine.margins.soft.separable import DWARFED, hard_steps
+from hyperrefine.margins.soft.separable import hard_steps, is_dwarfed
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Result
 from hyperrefine.numerics import kernels
@@ -40,6 +40,18 @@ class Ladder:
         self._was_hard = False
 
     def stages(self) -> Iterator[Stage]:
+        for stage in self._soft_stages():
+            yield stage
+            if self._is_due_for_hard:
+                self._was_hard = True
+                steps = partial(hard_steps, self._problem, self._units, self.last.plane, self._settings.clock)
+                yield Stage("hard margin", steps)
+
+    @property
+    def _is_due_for_hard(self) -> bool:
+        return not self._was_hard and is_dwarfed(self._problem, self._rows.width, self.last)
+
+    def _soft_stages(self) -> Iterator[Stage]:
         rows, clock, has_kernels = self._rows, self._settings.clock, kernels.repay(self._rows.seconds_without_kernels)
         clock.allow(allowance(rows))
         if self._loss is HINGE and sample_size(rows):
@@ -60,20 +72,12 @@ class Ladder:
             if clock.is_overworked or (is_stranded and clock.allowance < math.inf):
                 yield Stage("interior point", self._from_inside)
             clock.allow(math.inf)
-            yield from self._as_hard_margin()
             if is_first and can_rotate(rows):
                 yield Stage("principal axes", self._on_principal_axes)
             rows.measure(lowest(np.abs(self._members.shortfalls), most))
             if is_affordable(rows, min(most, rows.count)):
                 yield Stage("exact active set", partial(self._exactly, most, is_balanced=True))
                 yield Stage("unbalanced active set", partial(self._exactly, most, is_balanced=False))
-        yield from self._as_hard_margin()
-
-    def _as_hard_margin(self) -> Iterator[Stage]:
-        if not self._was_hard and self.last.objective < DWARFED * self._members.costs.min():
-            self._was_hard = True
-            steps = partial(hard_steps, self._problem, self._units, self.last.plane, self._settings.clock)
-            yield Stage("hard margin", steps)
 
     @property
     def _suits_kernels(self) -> bool:
@@ -147,6 +151,8 @@ class Ladder:
         for iterate in iterates:
             self.last = iterate
             yield iterate
+            if self._is_due_for_hard:
+                return
 
     @cached_property
     def _members(self) -> WorkingSet:
