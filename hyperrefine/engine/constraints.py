@@ -52,6 +52,7 @@ class Constraints:
     centre: Floats | None = None
     scale: Floats | None = None
     has_matrix: ClassVar[bool] = True  # whether there is a `matrix` of the rows, to be swept or rotated
+    classes = 1  # if more, so many neighbouring entries of a plane can rise together without moving a score
 
     def __post_init__(self) -> None:
         self.count, self.width = self.rows.shape

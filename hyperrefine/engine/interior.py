@@ -19,7 +19,7 @@ import numpy as np
 from hyperrefine.engine.clock import Clock
 from hyperrefine.engine.constraints import DISPARITY, Constraints
 from hyperrefine.engine.patience import Patience
-from hyperrefine.engine.ridge import LARGEST_FACTOR, Regression, factor_seconds
+from hyperrefine.engine.ridge import LARGEST_FACTOR, OrthogonalRegression, Regression, factor_seconds
 from hyperrefine.engine.working_set import Dual, WorkingSet
 from hyperrefine.numerics.arithmetic import EPS, Floats
 from hyperrefine.rows import COPIED_ENTRIES
@@ -65,6 +65,8 @@ class Point(NamedTuple):
 
 
 class InteriorPoint:
+    handover = FEW_DOUBTS**2  # the relative gap at which it ends, once the bounds are clear
+
     def __init__(self, members: WorkingSet, clock: Clock) -> None:
         """The members are all the rows. Their plane and multipliers are not used, since the path has its own start."""
         self._members, self._clock, self._is_single = members, clock, True
@@ -82,8 +84,11 @@ class InteriorPoint:
         x = np.array([a, members.dual.cap * members.costs - a][: len(self._sides)])
         self._point = Point(np.zeros(rows.size), x, SPREAD * typical / x)
 
-    def steps(self) -> Iterator[None]:
-        """After each step the members hold its plane, and its multipliers moved onto the bounds that they approach."""
+    def steps(self) -> Iterator[float]:
+        """Yields the relative gap on the path, after giving the members the plane and the multipliers.
+
+        Those that approach a bound are moved onto it.
+        """
         members, patience = self._members, Patience()
         while not patience.is_spent:
             patience.step()
@@ -102,11 +107,13 @@ class InteriorPoint:
             )
             members.scaled, members.combination = scaled, members.constraints.combine(members.costs * scaled)
             members.set_plane(plane)
-            yield
+            yield gap / total
             is_clear = doubts <= FEW_DOUBTS * np.count_nonzero(~is_held.any(axis=0))
-            if gap < (FEW_DOUBTS**2 if is_clear else FEW_DOUBTS * EPS) * total:
+            if gap < (self.handover if is_clear else FEW_DOUBTS * EPS) * total:
                 return
             patience.note("gap", gap)
+            # While the plane travels far along a thin direction, only the loss shows any gain.
+            patience.note("loss", float(members.costs @ np.maximum(members.shortfalls, 0.0)), 1 - FEW_DOUBTS)
             patience.note("total", 1 / total, 1 / 2)
 
     def _step(self) -> Floats:
@@ -169,3 +176,16 @@ class InteriorPoint:
         correction, _ = regression.solve(np.zeros(rows.count), residual)
         square = self._ridge @ step**2 + regression.weights @ rows.scores(step) ** 2
         return float(np.sqrt(abs(correction @ residual) / square))
+
+
+class ExactInteriorPoint(InteriorPoint):
+    """For few columns. It follows the path to its end with no proximal term, so the columns' sizes do not matter."""
+
+    handover = EPS
+
+    def __init__(self, members: WorkingSet, clock: Clock) -> None:
+        super().__init__(members, clock)
+        self._ridge, self._is_single = self._penalised * 1.0, False
+
+    def _regression(self, weights: Floats) -> Regression:
+        return OrthogonalRegression(self._members.constraints, weights, self._ridge, self._clock)

@@ -8,6 +8,7 @@ LinAlgError if rounding defeats it.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from hyperrefine.engine.constraints import SMALL_SPARSE_FACTOR, Constraints
 from hyperrefine.engine.working_set import WorkingSet
 from hyperrefine.numerics.arithmetic import Floats, Indices, Matrix
 from hyperrefine.numerics.linear import SMALL_FACTOR, conjugate_gradients, definite_solver, inner_products
-from hyperrefine.rows import COPIED_ENTRIES, blocks
+from hyperrefine.rows import BLOCK_ENTRIES, COPIED_ENTRIES, blocks
 
 # A factor with more rows than this would take over 2 GB.
 LARGEST_FACTOR = 16_000
@@ -126,6 +127,25 @@ class Regression:
             multipliers[self._free] = self.weights * targets
             gradient = gradient + self._rows.combine(multipliers)
         return self._solve(gradient), None
+
+
+class OrthogonalRegression(Regression):
+    """On all rows, by QR. It takes a few times as long as the columns' Gram matrix, and loses half as many digits."""
+
+    def __init__(self, rows: Constraints, weights: Floats, ridge: Floats, clock: Clock) -> None:
+        from scipy.linalg import cho_solve
+
+        self._rows, self._free, self.weights, self._ridge = rows, np.arange(rows.count), weights, ridge
+        triangle = np.diag(np.sqrt(ridge))
+        for part in blocks(rows.count, rows.size, max(4 * BLOCK_ENTRIES, 8 * rows.size**2)):
+            clock.check()
+            block = rows.select(self._free[part]).dense() * np.sqrt(weights[part, None])
+            triangle = np.asarray(np.linalg.qr(np.vstack([block, triangle]), mode="r"))
+        if rows.classes > 1:  # only rounding would resist the directions that move no score, and no step needs them
+            lengths = np.abs(triangle).max(axis=0).reshape(-1, rows.classes).max(axis=1)
+            shared = np.diag(lengths).repeat(rows.classes, axis=1)
+            triangle = np.asarray(np.linalg.qr(np.vstack([shared, triangle]), mode="r"))
+        self._chosen, self._solve = None, partial(cho_solve, (triangle, False), check_finite=False)
 
 
 def _is_csr(rows: Constraints) -> bool:

@@ -21,6 +21,8 @@ from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Mask
 EXACT = 1e-11
 # The greatest ratio of one row's curvature to a column's ridge. It leaves float64 six digits for the number of rows.
 STIFFNESS = 1e10
+# A running sum has lost two digits once its terms have shrunk to this share of their greatest size.
+SHRUNK = 0.01
 
 
 class Dual(NamedTuple):
@@ -47,7 +49,7 @@ class WorkingSet:
         self.plane, self.pull = np.zeros(whole.size), np.zeros(whole.size)
         self.combination = self.pull  # pull + Zᵀa
         self.scaled, self.shortfalls = np.zeros(len(self.costs)), np.ones(len(self.costs))
-        self._gram, self._light = np.empty((0, 0)), np.empty(0, dtype=bool)
+        self._gram, self._light, self._largest_total = np.empty((0, 0)), np.empty(0, dtype=bool), 0.0
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -75,6 +77,14 @@ class WorkingSet:
         if (change := scaled - self.scaled).any():
             self.combination = self.combination + self.constraints.combine(self.costs * change)
         self.scaled = scaled
+
+    def refresh(self) -> bool:
+        """Sum Zᵀa anew if the multipliers were once so much larger that their rounding would swamp it."""
+        total = float(self.costs @ self.scaled)
+        if is_stale := total < SHRUNK * self._largest_total:
+            self.combination, self._largest_total = self.pull + self.constraints.combine(self.multipliers), 0.0
+        self._largest_total = max(self._largest_total, total)
+        return is_stale
 
     def set_plane(self, plane: Floats) -> None:
         self.plane, self.shortfalls = plane, 1 - self.constraints.scores(plane)

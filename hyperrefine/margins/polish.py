@@ -31,6 +31,13 @@ ROUNDED_PER_COLUMN = 5
 MOST_ROUNDED = 20
 
 
+class _Target(NamedTuple):
+    columns: Indices
+    goal: Floats  # for Σa·y·x in each
+    allowed: Floats
+    spread: Floats  # Σa·|x|
+
+
 def polished(
     problem: Problem, w: Floats, indices: Indices, multipliers: Floats, cap: float, allowed: float
 ) -> Iterator[tuple[Indices, Floats]]:
@@ -39,22 +46,31 @@ def polished(
     Only the columns in which rounding or the present difference exceeds a share of `allowed` are mended.
     """
     scale = np.ones(len(w)) if problem.scale is None else problem.scale
-    goal, (sums, spread) = w * scale**2, np.zeros((2, len(w)))
-    for part, points in _in_blocks(problem, indices):
-        sums += (multipliers[part] * problem.y[indices[part]]) @ points
-        spread += multipliers[part] @ abs(points)
-    columns = np.flatnonzero((np.abs(goal - sums) + 4 * EPS * spread) / scale > allowed / np.sqrt(len(w)))
-    if not 0 < len(columns) * max(min(len(indices), MOST_ROWS), 4 * len(columns)) <= COPIED_ENTRIES or not len(indices):
-        return
-    if not np.isfinite(goal + spread).all():
-        return
-    spare = _spare_rows(len(problem.y), indices, 2 * len(columns) + RESERVE)
+    # A joint problem's free column is about as large as a row, and what is amiss there is moved to the other columns.
+    goal, limits = w * scale**2, allowed * np.where(scale > 0, scale, scale.max())
+    is_doubtful, trial = np.zeros(len(w), dtype=bool), (indices, multipliers)
+    # Mending large columns that nearly repeat each other can spoil smaller ones, which a second attempt mends too.
+    for _ in range(2):
+        sums, spread = _plain_sums(problem, *trial)
+        is_new = ~is_doubtful & (np.abs(goal - sums) + 4 * EPS * spread > limits / np.sqrt(len(w)))
+        columns = np.flatnonzero(is_doubtful := is_doubtful | is_new)
+        is_affordable = len(columns) * max(min(len(indices), MOST_ROWS), 4 * len(columns)) <= COPIED_ENTRIES
+        if not (is_new.any() and is_affordable and len(indices) and np.isfinite(goal + spread).all()):
+            return
+        target = _Target(columns, goal[columns], limits[columns], spread[columns])
+        for trial in _attempts(problem, indices, multipliers, cap, target):
+            yield trial
+
+
+def _attempts(
+    problem: Problem, indices: Indices, multipliers: Floats, cap: float, target: _Target
+) -> Iterator[tuple[Indices, Floats]]:
+    spare = _spare_rows(len(problem.y), indices, 2 * len(target.columns) + RESERVE)
     indices, a = np.append(indices, spare), np.append(multipliers, np.zeros(len(spare)))
     caps = problem.costs_of(indices) * cap if cap < math.inf else np.full(len(a), cap)
     is_moved = a == 0
     for kind in (np.flatnonzero(a == caps), np.flatnonzero((a > 0) & (a < caps))):
         is_moved[kind[:: 1 + 2 * len(kind) // MOST_ROWS]] = True
-    target = _Target(columns, goal[columns], allowed * scale[columns], spread[columns])
     moved, order = _Moved(problem, indices, a, caps, is_moved, target), np.argsort(indices, kind="stable")
     nearly = moved.mended(a[is_moved], moved.is_free)
     for way in (moved.with_tiny, moved.rounded):
@@ -62,6 +78,14 @@ def polished(
             a[is_moved] = found
             used = order[a[order] > 0]
             yield indices[used], a[used]
+
+
+def _plain_sums(problem: Problem, indices: Indices, multipliers: Floats) -> Floats:
+    """Σa·y·x and Σa·|x|."""
+    sums = np.zeros((2, problem.rows.shape[1]))
+    for part, points in _in_blocks(problem, indices):
+        sums += (multipliers[part] * problem.y[indices[part]]) @ points, multipliers[part] @ abs(points)
+    return sums
 
 
 def _in_blocks(problem: Problem, indices: Indices) -> Iterator[tuple[slice, Matrix]]:
@@ -74,13 +98,6 @@ def _spare_rows(count: int, support: Indices, wanted: int) -> Indices:
     spare = np.arange(0, count, max(count // (8 * wanted + len(support)), 1))
     spare = spare[~np.isin(spare, support, assume_unique=True)]
     return spare[:: max(len(spare) // wanted, 1)]
-
-
-class _Target(NamedTuple):
-    columns: Indices
-    goal: Floats  # for Σa·y·x in each
-    allowed: Floats
-    spread: Floats  # Σa·|x|
 
 
 class _Moved:

@@ -86,7 +86,7 @@ class BlockMethod:
             accuracy = EXACT if found.violators <= ROUGH * supports else min(ROUGH * worst, ROUGH)
             self._admit(found.newcomers[lowest(found.scores, count)], supports if has_fallen else len(members))
 
-    def follow(self, path: Iterator[None]) -> Iterator[Step]:
+    def follow(self, path: Iterator[float]) -> Iterator[Step]:
         """Rotate toward each plane of an interior-point method, whose members are all the rows."""
         members = self.members
         for _ in path:

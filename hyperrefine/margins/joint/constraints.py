@@ -24,7 +24,7 @@ class JointConstraints(Constraints):
         """The `points` all have the sign +1, and no intercept."""
         self.points, self.comparisons, self.intercepts = points, comparisons, intercepts
         self.count, self.width = len(comparisons.point), comparisons.classes * points.width
-        self.size = self.width + intercepts
+        self.size, self.classes = self.width + intercepts, comparisons.classes
         self.row_entries, self.is_sparse = points.row_entries, points.is_sparse
         self._cells = Cells(comparisons, points.count)
 

@@ -87,13 +87,13 @@ class Best:
                 return
             allowed = math.sqrt(max(self._settings.tol, EPS) * float(multipliers.sum())) / 8
             is_on_margin = (multipliers > 0) & (multipliers < limits) & (scaled * loss.curvature < EXACT)
-            stretch, better = cache(partial(_stretch, problem, w, b, indices[is_on_margin])), None
+            stretched, better = cache(partial(_stretched, problem, w, b, indices[is_on_margin])), None
             for better in polished(problem, w, *support, loss.cap, allowed):
                 yield w, b, *better
                 if self._primal.settled:
-                    yield w * stretch(), b * stretch(), *better
+                    yield *stretched(), *better
             if self._primal.settled and not better:
-                yield w * stretch(), b * stretch(), *support
+                yield *stretched(), *support
 
 
 def certified(
@@ -159,13 +159,29 @@ def _balanced(y: Floats, multipliers: Floats, limits: Floats) -> Floats:
     return balanced(multipliers, y)
 
 
-def _stretch(problem: Problem, w: Floats, b: float, free: Indices) -> float:
-    """The factor that puts every free row just outside the margin. Inside it, a rounding error costs C times itself."""
-    needed = 0.0
-    for part in row_blocks(problem.rows, len(free)):
-        scores = accurate_dot(problem.rows.take(free[part]), w, b)
-        needed = max(
-            needed,
-            float((1 - problem.y[free[part]] * scores.value + 3 * EPS * scores.magnitude + 2 * scores.error).max()),
+def _stretched(problem: Problem, w: Floats, b: float, free: Indices) -> tuple[Floats, float]:
+    """Scaled up until every free row is just outside the margin. Inside it, a rounding error costs C times itself."""
+
+    def shortfalls(w: Floats, b: float) -> tuple[Floats, float]:
+        """The greatest in each class, and the size of the largest score's terms."""
+        greatest, size = np.zeros(2) - np.inf, 0.0
+        for part in row_blocks(problem.rows, len(free)):
+            scores, y = accurate_dot(problem.rows.take(free[part]), w, b), problem.y[free[part]]
+            np.maximum.at(greatest, (y > 0).astype(np.intp), 1 - y * scores.value + 2 * scores.error + EPS)
+            size = max(size, float(scores.magnitude.max()))
+        return greatest, size
+
+    # Scaling rounds w and b anew, and b can take up what that does to all rows alike. So the least factors go first.
+    excess, stretched = 0.0, (w, b)
+    while excess < 1:
+        stretched = w * (1 + excess), b * (1 + excess)
+        greatest, size = shortfalls(*stretched)
+        if has_both := problem.formulation.intercept and np.isfinite(greatest).all():
+            stretched = stretched[0], stretched[1] + float(greatest[1] - greatest[0]) / 2
+            greatest, size = shortfalls(*stretched)
+        if not greatest.max() > 0:
+            break
+        excess = max(
+            2 * excess, EPS * size / 64, EPS, 0.0 if excess else float(greatest.mean() if has_both else greatest.max())
         )
-    return 1 / (1 - min(needed, 0.5))
+    return stretched

@@ -88,6 +88,8 @@ def rounds(
             members.scaled = members.scaled.copy()
             shortfalls[positions], members.scaled[positions] = pool.shortfalls, pool.scaled
             members.plane, members.shortfalls, members.combination = pool.plane, shortfalls, pool.combination
+        if members.refresh():
+            pool = members
         iterate = measure(members, loss, constant)
         if math.isfinite(iterate.gap):
             is_closed = iterate.gap <= (4 * EPS if patience.note("gap", iterate.gap) else EXACT)

@@ -10,13 +10,16 @@ import numpy as np
 
 from hyperrefine.engine.clock import Clock
 from hyperrefine.engine.constraints import Units
-from hyperrefine.engine.working_set import EXACT
+from hyperrefine.engine.working_set import EXACT, WorkingSet
 from hyperrefine.margins.hard.stages import Ladder
 from hyperrefine.margins.hard.start import prepare
+from hyperrefine.margins.soft.losses import LOSSES
 from hyperrefine.margins.soft.rounds import Iterate
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Result
-from hyperrefine.numerics.arithmetic import Floats
+
+# So many rows, of average cost, count as a few.
+MISPLACED = 100
 
 
 def is_dwarfed(problem: Problem, width: int, iterate: Iterate) -> bool:
@@ -27,16 +30,30 @@ def is_dwarfed(problem: Problem, width: int, iterate: Iterate) -> bool:
     return all(iterate.objective < cost / 4 and w @ w < EXACT * cost for cost in costs)
 
 
-def hard_steps(problem: Problem, units: Units, plane: Floats, clock: Clock) -> Iterator[Iterate]:
-    """The hard margin's stages, from a plane that separates the rows."""
-    w, b = units.hyperplane(plane)
+def is_nearly_separated(members: WorkingSet, iterate: Iterate) -> bool:
+    """Whether the objective is only that of a few misplaced rows, on data with a heavy column such as a timestamp.
+
+    The soft margin's solvers creep where such a column carries w, so the hard margin's are worth a try.
+    """
+    rows = members.whole
+    return iterate.objective < MISPLACED * members.costs.mean() and rows.sizes[: rows.width].max() > rows.radius
+
+
+def hard_steps(problem: Problem, units: Units, last: Iterate, clock: Clock) -> Iterator[Iterate]:
+    """The hard margin's stages, for as long as they may do better than the last iterate."""
+    loss, (w, b) = LOSSES[problem.formulation.loss], units.hyperplane(last.plane)
     for stage in Ladder(problem, units.constraints, prepare(problem, units, Result(w=w, b=b)), clock).stages():
         for separator, bound, active, _, settled in stage.steps():
+            if bound and not 4 * last.objective * bound.value * bound.value > 1:
+                return
             if separator is None or bound is None:
                 continue
-            # At the optimum the multipliers sum to ‖w‖², and that is twice both objectives.
-            objective, dual_objective = 0.5 / np.square([separator.margin, bound.value])
             order = bound.indices.argsort()
             indices, shares = bound.indices[order], bound.multipliers[order] / bound.multipliers.sum()
-            scaled = 2 * min(objective, dual_objective) * shares / problem.costs_of(indices)
-            yield Iterate(separator.plane, indices, scaled, float(objective), float(dual_objective), active, settled)
+            costs, square = problem.costs_of(indices), np.square(bound.value)
+            # At the hard margin's optimum the multipliers sum to ‖w‖². No scaled one may exceed 1.
+            total = min(1 / square, (costs / shares).min())
+            scaled = np.minimum(total * shares / costs, 1.0)
+            dual_objective = total * (1 - total * square / 2) - loss.curvature / 2 * costs @ scaled**2
+            objectives = float(0.5 / np.square(separator.margin)), float(dual_objective)
+            yield Iterate(separator.plane, indices, scaled, *objectives, active, settled)

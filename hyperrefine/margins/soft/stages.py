@@ -11,14 +11,14 @@ from hyperrefine.engine.axes import Axes, can_rotate
 from hyperrefine.engine.constraints import Units
 from hyperrefine.engine.descent import CoordinateDescent
 from hyperrefine.engine.driver import Stage
-from hyperrefine.engine.interior import InteriorPoint, allowance
+from hyperrefine.engine.interior import ExactInteriorPoint, InteriorPoint, allowance
 from hyperrefine.engine.newton import NewtonSolver
 from hyperrefine.engine.settings import Settings
 from hyperrefine.engine.working_set import EXACT, Dual, LocalSolver, WorkingSet
 from hyperrefine.margins.soft.losses import LOSSES
 from hyperrefine.margins.soft.rounds import FEW, Iterate, measure, rounds
 from hyperrefine.margins.soft.sample import HINGE, sample_size, sampled_steps
-from hyperrefine.margins.soft.separable import hard_steps, is_dwarfed
+from hyperrefine.margins.soft.separable import hard_steps, is_dwarfed, is_nearly_separated
 from hyperrefine.model.problem import Problem
 from hyperrefine.model.result import Result
 from hyperrefine.numerics import kernels
@@ -29,6 +29,8 @@ from hyperrefine.rows import COPIED_ENTRIES, Scattered
 ACTIVE_POOL = 1000
 # Below this gap the active set has few exchanges left to make, and coordinate descent would only crawl.
 HANDOVER = 1e-4
+# QR of rows with this many for count·size² takes about a tenth of a second, and the exact path needs about fifty.
+LARGEST_QR = 2e9
 
 
 class Ladder:
@@ -43,9 +45,7 @@ class Ladder:
         for stage in self._soft_stages():
             yield stage
             if self._is_due_for_hard:
-                self._was_hard = True
-                steps = partial(hard_steps, self._problem, self._units, self.last.plane, self._settings.clock)
-                yield Stage("hard margin", steps)
+                yield Stage("hard margin", self._as_hard_margin)
 
     @property
     def _is_due_for_hard(self) -> bool:
@@ -68,12 +68,16 @@ class Ladder:
             is_first, gap = gap == math.inf, min(self.last.gap, 1 / FEW) if math.isfinite(self.last.gap) else 1 / FEW
             if not clock.is_overworked:
                 yield Stage("newton", partial(self._rounds, lambda: NewtonSolver(clock), math.inf))
+            if not self._was_hard and is_nearly_separated(self._members, self.last):
+                yield Stage("hard margin", self._as_hard_margin)
             is_stranded = not self.last.gap < FEW**6 and not is_affordable(rows, min(most, rows.count))
             if clock.is_overworked or (is_stranded and clock.allowance < math.inf):
                 yield Stage("interior point", self._from_inside)
             clock.allow(math.inf)
             if is_first and can_rotate(rows):
                 yield Stage("principal axes", self._on_principal_axes)
+            if is_first and rows.count * rows.size**2 < LARGEST_QR:
+                yield Stage("exact interior point", self._to_the_end)
             rows.measure(lowest(np.abs(self._members.shortfalls), most))
             if is_affordable(rows, min(most, rows.count)):
                 yield Stage("exact active set", partial(self._exactly, most, is_balanced=True))
@@ -133,6 +137,22 @@ class Ladder:
         if self.last.plane is not members.plane:
             members.set_plane(self.last.plane)
             members.set_multipliers(self.last.scaled)
+
+    def _to_the_end(self) -> Iterator[Iterate]:
+        axes = Axes(self._rows) if can_rotate(self._rows) else None
+        members = WorkingSet(axes.rows if axes else self._rows, self._members.dual, self._members.costs)
+        for gap in ExactInteriorPoint(members, self._settings.clock).steps():
+            iterate = measure(members, self._loss)
+            yield iterate._replace(plane=axes.restored(iterate.plane) if axes else iterate.plane, settled=gap <= EXACT)
+
+    def _as_hard_margin(self) -> Iterator[Iterate]:
+        self._was_hard, found = True, None
+        for found in hard_steps(self._problem, self._units, self.last, self._settings.clock):
+            yield found
+        if found and found.objective < 2 * self.last.objective:
+            self.last = found
+            self._members.set_plane(found.plane)
+            self._members.set_multipliers(np.asarray(Scattered(self._rows.count, found.indices, found.scaled)))
 
     def _exactly(self, most: int, *, is_balanced: bool) -> Iterator[Iterate]:
         plane = self._members.plane if is_balanced else None
