@@ -18,13 +18,13 @@ LARGEST_SVD = 500
 
 
 def can_rotate(rows: Constraints) -> bool:
-    fits = rows.count * rows.size <= COPIED_ENTRIES if rows.is_sparse else is_affordable(rows, rows.count)
-    return rows.has_matrix and fits
+    rows = rows.features
+    return rows.count * rows.size <= COPIED_ENTRIES if rows.is_sparse else is_affordable(rows, rows.count)
 
 
 class Axes:
     def __init__(self, rows: Constraints) -> None:
-        plain = rows.select(np.arange(rows.count))
+        plain, self._classes = rows.features.select(np.arange(rows.features.count)), rows.classes
         points = as_dense(plain.matrix)
         if min(points.shape) <= LARGEST_SVD:
             self._axes = np.linalg.svd(points, full_matrices=False)[2]
@@ -33,12 +33,14 @@ class Axes:
             self._axes = (span @ np.linalg.eigh(inner_products(triangle))[1]).T
         else:
             self._axes = np.linalg.eigh(inner_products(points.T))[1].T
-        self.rows = Constraints(DenseRows(inner_products(points, self._axes)), plain.y, plain.intercepts)
+        self.rows = rows.with_features(DenseRows(inner_products(points, self._axes)))
 
     def rotated(self, plane: Floats) -> Floats:
-        width = self._axes.shape[1]
-        return np.append(self._axes @ plane[:width], plane[width:])
+        return self._turned(self._axes, plane)
 
     def restored(self, plane: Floats) -> Floats:
-        width = len(self._axes)
-        return np.append(plane[:width] @ self._axes, plane[width:])
+        return self._turned(self._axes.T, plane)
+
+    def _turned(self, matrix: Floats, plane: Floats) -> Floats:
+        width = matrix.shape[1] * self._classes
+        return np.append(matrix @ plane[:width].reshape(-1, self._classes), plane[width:])

@@ -155,6 +155,15 @@ class Constraints:
         """`Rows.reduce`, in which `visit` gets each block as constraints."""
         return self.rows.reduce(partial(_visit, visit, self._like), merge, self.y, *columns)
 
+    @property
+    def features(self) -> "Constraints":
+        """The user's rows. They are these, but for a joint problem, which has several constraints for each."""
+        return self
+
+    def with_features(self, rows: Rows) -> "Constraints":
+        """The same constraints on other features of the same rows, which are in memory and need no change of units."""
+        return Constraints(rows, self.y[np.arange(self.count)].astype(np.float64), self.intercepts)
+
     def rescaled(self, factors: Floats) -> Self:
         """With each penalised column divided by a factor."""
         if isinstance(self.rows, SparseRows):
@@ -233,7 +242,7 @@ class Units:
         if not (self.centre is None and self.scale is None):
             rows = _in_units(rows.matrix, self.centre, self.scale)
         self.constraints = Constraints(rows, problem.y, intercepts)
-        if min(rows.shape) > SMALL_SPARSE_FACTOR and (rotation := Rotation.of(self.constraints.matrix)):
+        if rows.shape[1] > SMALL_SPARSE_FACTOR and (rotation := Rotation.of(self.constraints.matrix)):
             self._rotation, rotated = rotation, SparseRows(rotation.applied(self.constraints.matrix))
             self.constraints = Constraints(rotated, problem.y, intercepts)
 

@@ -12,7 +12,7 @@ from hyperrefine.margins.joint.comparisons import Cells, Comparisons, class_sums
 from hyperrefine.margins.joint.view import View
 from hyperrefine.numerics.arithmetic import Floats, Indices, Mask, as_dense
 from hyperrefine.numerics.linear import inner_products
-from hyperrefine.rows import Merge, T
+from hyperrefine.rows import Merge, Rows, T
 
 
 class JointConstraints(Constraints):
@@ -86,6 +86,13 @@ class JointConstraints(Constraints):
 
     def reduce(self, visit: Callable[..., T], merge: Merge[T], *columns: Any) -> T:
         return visit(self, 0, *map(np.asarray, columns))
+
+    @property
+    def features(self) -> Constraints:
+        return self.points
+
+    def with_features(self, rows: Rows) -> "JointConstraints":
+        return JointConstraints(self.points.with_features(rows), self.comparisons, self.intercepts)
 
     def rescaled(self, factors: Floats) -> Self:
         """The factors of a feature are the same in every class."""

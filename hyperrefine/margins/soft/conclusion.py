@@ -25,8 +25,8 @@ class Best:
 
     def __init__(self, problem: Problem, units: Units, first: Iterate, settings: Settings) -> None:
         self._problem, self._units, self._settings = problem, units, settings
-        self._step = self._primal = self._dual = first
-        self._lowest, self._highest = first.objective, first.dual_objective
+        self._step = self._primal = self._dual = self._least = first
+        self._highest = first.dual_objective
         self._verdict: Result | None = None
 
     def update(self, step: Iterate) -> bool:
@@ -35,8 +35,13 @@ class Best:
             self._primal = step
         if step.settled or step.dual_objective > self._dual.dual_objective:
             self._dual = step
-        self._lowest, self._highest = min(self._lowest, step.objective), max(self._highest, step.dual_objective)
+        self._least = step if step.objective < self._lowest else self._least
+        self._highest = max(self._highest, step.dual_objective)
         return step.settled or self._settings.is_near_enough(self._gap)
+
+    @property
+    def _lowest(self) -> float:
+        return self._least.objective
 
     @property
     def _gap(self) -> float:
@@ -58,9 +63,11 @@ class Best:
             if result.status is Status.OPTIMAL and (result.gap or 0.0) <= self._settings.tol:
                 break
         if (result.dual_objective or 0.0) < 0:  # far from the optimum, multipliers can bound less than none at all
-            w, b = self._units.hyperplane(self._primal.plane)
+            w, b = self._units.hyperplane(self._least.plane)
             results.append(certified(self._problem, w, b, np.arange(0), np.zeros(0), self._settings, iterations))
-        self._verdict = min(reversed(results), key=lambda one: (one.status is not Status.OPTIMAL, one.gap))
+        self._verdict = min(
+            reversed(results), key=lambda one: (one.status is not Status.OPTIMAL, one.gap, one.objective)
+        )
         return self._verdict
 
     def explained(self, result: Result) -> Result:

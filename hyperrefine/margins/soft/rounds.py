@@ -93,12 +93,14 @@ def rounds(
         iterate = measure(members, loss, constant)
         if math.isfinite(iterate.gap):
             is_closed = iterate.gap <= (4 * EPS if patience.note("gap", iterate.gap) else EXACT)
-            yield iterate._replace(active=active, settled=is_closed or (outcome is Outcome.SOLVED and not strays))
+            is_solved = outcome is Outcome.SOLVED and not strays and iterate.gap < 1 - FEW
+            yield iterate._replace(active=active, settled=is_closed or is_solved)
         if outcome is Outcome.STUCK:
             return
         # While the multipliers climb toward a large C, the gap stays near 1.
         patience.note("total", 1 / (float(members.costs @ members.scaled) or math.inf) or math.inf)
-        patience.note("objective", iterate.objective, 1 - FEW**5)
+        # An objective that falls by only a tiny share of the gap is creeping.
+        patience.note("objective", iterate.objective, 1 - max(FEW**5, FEW**2 * min(iterate.gap, 1.0)))
         if 0 < most < math.inf and iterate.dual_objective > 0 and (strays or outcome is Outcome.IMPROVED):
             # While it is making exchanges, an active set gains slowly but surely.
             patience.note("dual", 1 / iterate.dual_objective, 1 - math.sqrt(EXACT))

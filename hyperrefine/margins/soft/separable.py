@@ -14,9 +14,9 @@ from hyperrefine.engine.working_set import EXACT, WorkingSet
 from hyperrefine.margins.hard.stages import Ladder
 from hyperrefine.margins.hard.start import prepare
 from hyperrefine.margins.soft.losses import LOSSES
-from hyperrefine.margins.soft.rounds import Iterate
+from hyperrefine.margins.soft.rounds import FEW, Iterate
 from hyperrefine.model.problem import Problem
-from hyperrefine.model.result import Result
+from hyperrefine.model.result import DEFAULT_TOL, Result
 
 # So many rows, of average cost, count as a few.
 MISPLACED = 100
@@ -56,4 +56,7 @@ def hard_steps(problem: Problem, units: Units, last: Iterate, clock: Clock) -> I
             scaled = np.minimum(total * shares / costs, 1.0)
             dual_objective = total * (1 - total * square / 2) - loss.curvature / 2 * costs @ scaled**2
             objectives = float(0.5 / np.square(separator.margin)), float(dual_objective)
-            yield Iterate(separator.plane, indices, scaled, *objectives, active, settled)
+            yield (iterate := Iterate(separator.plane, indices, scaled, *objectives, active, settled))
+            # Once the hard margin's own gap is by far the smaller, its optimum is only a start for the soft one.
+            if iterate.gap > max(DEFAULT_TOL, (1 - separator.margin / bound.value) / FEW**2):
+                return

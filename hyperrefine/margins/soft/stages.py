@@ -139,11 +139,17 @@ class Ladder:
             members.set_multipliers(self.last.scaled)
 
     def _to_the_end(self) -> Iterator[Iterate]:
-        axes = Axes(self._rows) if can_rotate(self._rows) else None
+        """The exact interior-point method. Where rounding ends its path early, the best point on it is the answer."""
+        axes, least, best = Axes(self._rows) if can_rotate(self._rows) else None, math.inf, None
         members = WorkingSet(axes.rows if axes else self._rows, self._members.dual, self._members.costs)
         for gap in ExactInteriorPoint(members, self._settings.clock).steps():
             iterate = measure(members, self._loss)
-            yield iterate._replace(plane=axes.restored(iterate.plane) if axes else iterate.plane, settled=gap <= EXACT)
+            iterate = iterate._replace(plane=axes.restored(iterate.plane)) if axes else iterate
+            yield iterate._replace(settled=gap <= EXACT)
+            if iterate.gap < least:
+                least, best = iterate.gap, iterate
+        if best:
+            yield best._replace(settled=True)
 
     def _as_hard_margin(self) -> Iterator[Iterate]:
         self._was_hard, found = True, None
@@ -153,6 +159,7 @@ class Ladder:
             self.last = found
             self._members.set_plane(found.plane)
             self._members.set_multipliers(np.asarray(Scattered(self._rows.count, found.indices, found.scaled)))
+            yield from self._rounds(partial(NewtonSolver, self._settings.clock, is_finishing=True), math.inf)
 
     def _exactly(self, most: int, *, is_balanced: bool) -> Iterator[Iterate]:
         plane = self._members.plane if is_balanced else None
