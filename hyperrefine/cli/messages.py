@@ -69,7 +69,7 @@ def summary(result: Result, problem: Problem, seconds: float) -> list[str]:
         elif result.solver["name"] == "pegasos":
             lines.append("Pass this result to refine --init for the optimum.")
         elif result.solver.get("finished", True):
-            lines.append("Every stage of the solver has ended at the limit of float64, so more time would not help.")
+            lines.append("Every stage of the solver has ended, so more time would not help.")
     return lines
 
 

@@ -27,6 +27,9 @@ class Best(Protocol):
 
     def conclude(self, iterations: int) -> Result: ...
 
+    def is_final(self, result: Result) -> bool:
+        """Whether a result that meets the goal is also as good as a later stage would make it."""
+
     def explained(self, result: Result) -> Result:
         """The result, with a note on why every stage has ended short of the optimum, if the cause is known."""
 
@@ -61,7 +64,8 @@ def run(stages: Iterable[Stage], best: Best, settings: Settings) -> Result:
                 iterations += 1
                 is_ready = best.update(step)
                 report()
-                if is_ready and (result := verdict()).status in (settings.goal, Status.NOT_SEPARABLE):
+                goals = (settings.goal, Status.NOT_SEPARABLE)
+                if is_ready and (result := verdict()).status in goals and best.is_final(result):
                     return result
                 if is_stopped:
                     raise _Stopped

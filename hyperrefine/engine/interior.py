@@ -186,6 +186,8 @@ class ExactInteriorPoint(InteriorPoint):
     def __init__(self, members: WorkingSet, clock: Clock) -> None:
         super().__init__(members, clock)
         self._ridge, self._is_single = self._penalised * 1.0, False
+        # Slacks shrink a hundredfold in a step, but grow slowly. Along a thin direction, far rows need very large ones.
+        self._point = self._point._replace(t=self._point.t / math.sqrt(EPS))
 
     def _regression(self, weights: Floats) -> Regression:
         return OrthogonalRegression(self._members.constraints, weights, self._ridge, self._clock)

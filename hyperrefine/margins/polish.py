@@ -16,11 +16,22 @@ from typing import NamedTuple
 import numpy as np
 
 from hyperrefine.model.problem import Problem
-from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, Mask, Matrix, as_dense, exact_sums, exact_terms, norm
+from hyperrefine.numerics.arithmetic import (
+    EPS,
+    Floats,
+    Indices,
+    Mask,
+    Matrix,
+    as_dense,
+    exact_sums,
+    exact_terms,
+    lowest,
+    norm,
+)
 from hyperrefine.numerics.lattice import nearest_combination
 from hyperrefine.rows import COPIED_ENTRIES, blocks
 
-# Of a larger support, only so many evenly spaced multipliers move.
+# Of a larger support, only so many multipliers move: some evenly spaced, and those with the most room.
 MOST_ROWS = 2**16
 # The tiny multipliers start this many times larger than the change that they are expected to make.
 RESERVE = 16
@@ -69,8 +80,8 @@ def _attempts(
     indices, a = np.append(indices, spare), np.append(multipliers, np.zeros(len(spare)))
     caps = problem.costs_of(indices) * cap if cap < math.inf else np.full(len(a), cap)
     is_moved = a == 0
-    for kind in (np.flatnonzero(a == caps), np.flatnonzero((a > 0) & (a < caps))):
-        is_moved[kind[:: 1 + 2 * len(kind) // MOST_ROWS]] = True
+    is_moved[:: 1 + 2 * len(a) // MOST_ROWS] = True
+    is_moved[lowest(np.maximum(-a, a - caps), MOST_ROWS // 2)] = True
     moved, order = _Moved(problem, indices, a, caps, is_moved, target), np.argsort(indices, kind="stable")
     nearly = moved.mended(a[is_moved], moved.is_free)
     for way in (moved.with_tiny, moved.rounded):
@@ -146,17 +157,25 @@ class _Moved:
         a = np.where(is_spare, np.minimum(tiny, self._caps / 2), a)
         return self.mended(self.mended(a, self.is_free & ~is_spare), is_spare)
 
-    def rounded(self, a: Floats) -> Floats:
+    def rounded(self, a: Floats) -> Floats | None:
         steps = np.spacing(a)[:, None] * self._effects / self._allowed
+        steps[a < MOST_UNITS**2 * EPS * a.max()] = 0.0  # these have no room to fall
+        if not norm(steps.ravel()) < EPS**-2:
+            return None
         if not (large := int(np.count_nonzero(RESERVE * np.linalg.norm(steps, axis=0) > 1))):
             return a
         rows, a = _varied(steps, large, min(ROUNDED_PER_COLUMN * large, MOST_ROUNDED)), a.copy()
         a[rows] = np.minimum(a[rows], self._caps[rows] * (1 - MOST_UNITS * EPS))  # to leave room either way
         a = self.mended(a, self.is_free)
-        units = np.spacing(a[rows])
-        steps = units[:, None] * self._effects[rows] / self._allowed
-        penalty = max(1 / MOST_UNITS, RESERVE * EPS * norm(steps.ravel()))
-        a[rows] += units * nearest_combination(steps, self._residual(a) / self._allowed, penalty)
+        # On one grid, whole units can balance the classes exactly, as a joint problem with large columns needs.
+        unit = float(np.spacing(2 * a[rows].max()))
+        a[self.is_free] = np.minimum(np.rint(a / unit) * unit, self._caps)[self.is_free]
+        a[rows] = np.floor(a[rows] / unit) * unit
+        steps = unit * self._effects[rows] / self._allowed
+        residual, reach = self._residual(a) / self._allowed, norm(steps.ravel())
+        if not norm(residual) < MOST_UNITS**2 * reach:  # the difference is more than rounding
+            return None
+        a[rows] += unit * nearest_combination(steps, residual, max(1 / MOST_UNITS, RESERVE * EPS * reach))
         return np.clip(a, 0.0, self._caps)
 
     def _residual(self, a: Floats) -> Floats:

@@ -80,3 +80,42 @@ def test_a_proof_reports_progress_and_is_not_cut_short(monkeypatch):
 
 def test_a_sample_of_one_class_has_no_gap():
     assert Iterate(np.array([0.0, -1.0]), np.arange(0), np.zeros(0), 0.0, 0.0).gap == 0
+
+
+def orders(n, ticks, seed=0):
+    """The times of ordering, paying and shipping, and a price."""
+    rng = np.random.default_rng(seed)
+    times = np.cumsum([1.6e9 + rng.uniform(0, 1e8, n), rng.exponential(600, n), rng.exponential(2e5, n)], axis=0)
+    return np.column_stack([*(times * ticks).round(), rng.lognormal(3, 1, n).round(2)]), rng
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_labels_that_follow_three_timestamps_at_a_small_C(loss):
+    X, _ = orders(10_000, 1e3)
+    result = hyperrefine.refine(X, y := X[:, 0] > 1.65e12, C=1e-4, loss=loss)
+    assert result.status == "optimal"
+    assert result.margin == pytest.approx(hyperrefine.refine(X, y).margin, rel=1e-6)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_labels_that_follow_the_delay_of_a_timestamp_with_zeros(loss):
+    X, rng = orders(2000, 1e9)
+    X[rng.random(2000) < 0.2, 1] = 0
+    y = (X[:, 1] - X[:, 0] > 3e11) ^ (np.arange(2000) < 2)
+    proved(X, y, C=1, loss=loss)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("share", [0, 0.2])
+def test_a_joint_margin_on_three_timestamps(share, loss):
+    X, rng = orders(300, 1e9)
+    X[rng.random(300) < share, 2] = 0
+    y = np.digitize(np.log(X[:, 3]) + rng.standard_normal(300), [2, 3, 4])
+    proved(X, y, C=1e4, loss=loss, joint=True)
+
+
+def test_balanced_weights_on_a_support_that_is_too_large_for_every_multiplier_to_move(monkeypatch):
+    monkeypatch.setattr(polish, "MOST_ROWS", 100)
+    X, rng = orders(3000, 1e9)
+    result = proved(X, X[:, 3] * rng.lognormal(0, 3, 3000) > 1000, C=1, class_weight="balanced")
+    assert len(result.support.rows) > 1000

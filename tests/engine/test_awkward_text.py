@@ -93,3 +93,20 @@ def test_a_pool_that_cannot_hold_every_violator_still_has_both_classes():
     members.set_plane(np.array([0.1, 0, 0, 0.8]))
     pool = rounds._near(members, np.inf, 200, 40)
     assert (len(pool), set(y[pool])) == (40, {-1, 1})
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("ticks", [1, 1e3])
+def test_labels_that_follow_the_timestamp_at_a_small_C(ticks, loss):
+    times = ticks * (1.6e9 + np.random.default_rng(0).integers(10**8, size=2000))
+    X = sparse.hstack([documents(2000, 8000, 40), times[:, None]], format="csr")
+    result = proved(X, y := times > np.median(times), C=1e-4, loss=loss)
+    assert result.status == "optimal"
+    assert result.margin == pytest.approx((times[y].min() - times[~y].max()) / 2, rel=0.01)
+
+
+def test_two_close_timestamps_beside_few_documents():
+    X, y = with_noisy_labels(documents(300, 30_000, 40), 0.3)
+    created = 1.6e12 + np.random.default_rng(0).integers(10**11, size=(300, 1))
+    times = created + np.random.default_rng(1).exponential([0, 1e8], (300, 2)).round()
+    assert proved(sparse.hstack([X, times], format="csr"), y, C=0.01).status == "optimal"

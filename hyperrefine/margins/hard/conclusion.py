@@ -66,6 +66,9 @@ class Best:
         self._verdict = result
         return result
 
+    def is_final(self, result: Result) -> bool:
+        return True
+
     def explained(self, result: Result) -> Result:
         if result.status is not Status.APPROXIMATE or self._separator is None:
             return result

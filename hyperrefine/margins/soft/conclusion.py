@@ -13,9 +13,9 @@ from hyperrefine.engine.working_set import EXACT
 from hyperrefine.margins.polish import polished
 from hyperrefine.margins.soft.certificate import at_bound, balanced, caps, certify
 from hyperrefine.margins.soft.losses import LOSSES
-from hyperrefine.margins.soft.rounds import Iterate
+from hyperrefine.margins.soft.rounds import FEW, Iterate
 from hyperrefine.model.problem import Problem
-from hyperrefine.model.result import Result, Status, Support
+from hyperrefine.model.result import DEFAULT_TOL, Result, Status, Support
 from hyperrefine.numerics.arithmetic import EPS, Floats, Indices, accurate_dot, norm
 from hyperrefine.rows import Scattered, row_blocks
 
@@ -33,6 +33,8 @@ class Best:
         self._step = step
         if step.settled or step.objective < self._primal.objective:
             self._primal = step
+        if step.objective < self._highest * (1 - FEW):  # that estimate of the dual was far from a bound
+            self._dual, self._highest = step, step.dual_objective
         if step.settled or step.dual_objective > self._dual.dual_objective:
             self._dual = step
         self._least = step if step.objective < self._lowest else self._least
@@ -69,6 +71,10 @@ class Best:
             reversed(results), key=lambda one: (one.status is not Status.OPTIMAL, one.gap, one.objective)
         )
         return self._verdict
+
+    def is_final(self, result: Result) -> bool:
+        """A gap within the floor is put down to rounding only if the solver sees much less of it."""
+        return (gap := result.gap or 0.0) <= max(self._settings.tol, DEFAULT_TOL) / FEW or self._step.gap < FEW * gap
 
     def explained(self, result: Result) -> Result:
         return result

@@ -65,7 +65,7 @@ def rounds(
 ) -> Iterator[Iterate]:
     """A pool has at most `most` rows, if that is finite. With 0 the solver gets all the rows, and pools them itself."""
     patience, pool, positions, iterate = Patience(), members, members.indices, measure(members, loss, constant)
-    reach = math.inf
+    reach, claimed = math.inf, math.inf
     if members.scaled.any() and most:
         wrong = (violations := members.violations())[violations > 0]
         reach = REACH * norm(wrong) / math.sqrt(len(wrong)) if len(wrong) else EXACT
@@ -93,7 +93,9 @@ def rounds(
         iterate = measure(members, loss, constant)
         if math.isfinite(iterate.gap):
             is_closed = iterate.gap <= (4 * EPS if patience.note("gap", iterate.gap) else EXACT)
-            is_solved = outcome is Outcome.SOLVED and not strays and iterate.gap < 1 - FEW
+            # A proof is slow to fail, so the same claim is not passed on again and again.
+            if is_solved := outcome is Outcome.SOLVED and not strays and iterate.gap < claimed / 2:
+                claimed = iterate.gap
             yield iterate._replace(active=active, settled=is_closed or is_solved)
         if outcome is Outcome.STUCK:
             return

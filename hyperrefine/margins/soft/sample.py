@@ -68,7 +68,8 @@ def sampled_steps(problem: Problem, rows: Constraints, plane: Floats, clock: Clo
             indices = np.sort(np.append(short, np.setdiff1d(members.indices[certain], short, assume_unique=True)))
             scaled = np.ones(len(indices))
             scaled[indices.searchsorted(members.indices[certain])] = members.scaled[certain]
-            yield Iterate(members.plane, indices, scaled, objective, local.dual_objective, len(members), local.settled)
+            is_settled = local.settled and local.gap < FEW  # else the sample is too small to balance the multipliers
+            yield Iterate(members.plane, indices, scaled, objective, local.dual_objective, len(members), is_settled)
             return
         yield Iterate(members.plane, none, np.zeros(0), objective, 0.0, len(members))
         if not is_gaining:

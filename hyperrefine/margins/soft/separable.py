@@ -1,7 +1,7 @@
 """A soft margin whose costs dwarf ‖w‖², solved as the hard margin that it then is.
 
-No multiplier exceeds ‖w‖². So none reaches its cap, and with a squared hinge the shortfalls are about
-‖w‖² over the cost. The soft margin's solvers cannot tell so small a shortfall from the rounding of a score.
+No multiplier exceeds ‖w‖². So none reaches its cap, and with a squared hinge the shortfalls are about ‖w‖² over the
+cost. The soft margin's solvers cannot tell so small a shortfall from the rounding of a score.
 """
 
 from collections.abc import Iterator
@@ -56,7 +56,9 @@ def hard_steps(problem: Problem, units: Units, last: Iterate, clock: Clock) -> I
             scaled = np.minimum(total * shares / costs, 1.0)
             dual_objective = total * (1 - total * square / 2) - loss.curvature / 2 * costs @ scaled**2
             objectives = float(0.5 / np.square(separator.margin)), float(dual_objective)
-            yield (iterate := Iterate(separator.plane, indices, scaled, *objectives, active, settled))
+            iterate = Iterate(separator.plane, indices, scaled, *objectives, active)
             # Once the hard margin's own gap is by far the smaller, its optimum is only a start for the soft one.
-            if iterate.gap > max(DEFAULT_TOL, (1 - separator.margin / bound.value) / FEW**2):
+            is_start = iterate.gap > max(DEFAULT_TOL, (1 - separator.margin / bound.value) / FEW**2)
+            yield iterate._replace(settled=settled and not is_start)
+            if is_start:
                 return

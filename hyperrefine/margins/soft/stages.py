@@ -63,7 +63,9 @@ class Ladder:
             if most := self._active_pool():
                 solver = ActiveSetSolver(clock, by_gram=prefers_gram(rows, ACTIVE_POOL), radius=rows.radius)
                 yield Stage("active set", partial(self._rounds, lambda: solver, most))
-        gap, most = math.inf, max(ACTIVE_POOL, 3 * rows.size)
+        if self.last.gap < HANDOVER:  # Newton's method has few steps left to take, however long the start took
+            clock.work = min(clock.work, clock.allowance / 2)
+        gap, most, is_narrow = math.inf, max(ACTIVE_POOL, 3 * rows.size), rows.count * rows.size**2 < LARGEST_QR
         while self.last.gap < gap / 2 or gap == math.inf:  # the ladder is climbed again for as long as that gains
             is_first, gap = gap == math.inf, min(self.last.gap, 1 / FEW) if math.isfinite(self.last.gap) else 1 / FEW
             if not clock.is_overworked:
@@ -76,12 +78,14 @@ class Ladder:
             clock.allow(math.inf)
             if is_first and can_rotate(rows):
                 yield Stage("principal axes", self._on_principal_axes)
-            if is_first and rows.count * rows.size**2 < LARGEST_QR:
-                yield Stage("exact interior point", self._to_the_end)
+            # The squared hinge gives the active set a column for each row, which makes it the slower of the two.
+            path = [Stage("exact interior point", self._to_the_end)] * (is_first and is_narrow)
+            yield from path * (self._loss is not HINGE)
             rows.measure(lowest(np.abs(self._members.shortfalls), most))
             if is_affordable(rows, min(most, rows.count)):
                 yield Stage("exact active set", partial(self._exactly, most, is_balanced=True))
                 yield Stage("unbalanced active set", partial(self._exactly, most, is_balanced=False))
+            yield from path * (self._loss is HINGE)
 
     @property
     def _suits_kernels(self) -> bool:
@@ -146,20 +150,24 @@ class Ladder:
             iterate = measure(members, self._loss)
             iterate = iterate._replace(plane=axes.restored(iterate.plane)) if axes else iterate
             yield iterate._replace(settled=gap <= EXACT)
-            if iterate.gap < least:
-                least, best = iterate.gap, iterate
+            if (merit := iterate.objective * (1 + min(iterate.gap, 1.0))) < least:
+                least, best = merit, iterate
         if best:
             yield best._replace(settled=True)
 
     def _as_hard_margin(self) -> Iterator[Iterate]:
-        self._was_hard, found = True, None
-        for found in hard_steps(self._problem, self._units, self.last, self._settings.clock):
+        """If it finds a plane that is about as good as the last, Newton's method goes on from there."""
+        self._was_hard, found, clock = True, None, self._settings.clock
+        spent = clock.work, clock.allowance
+        for found in hard_steps(self._problem, self._units, self.last, clock):
             yield found
+        clock.work, clock.allowance = spent
         if found and found.objective < 2 * self.last.objective:
-            self.last = found
+            self.last, clock.work = found, 0.0
             self._members.set_plane(found.plane)
             self._members.set_multipliers(np.asarray(Scattered(self._rows.count, found.indices, found.scaled)))
-            yield from self._rounds(partial(NewtonSolver, self._settings.clock, is_finishing=True), math.inf)
+            self._members.refresh()
+            yield from self._rounds(partial(NewtonSolver, clock, is_finishing=True), math.inf)
 
     def _exactly(self, most: int, *, is_balanced: bool) -> Iterator[Iterate]:
         plane = self._members.plane if is_balanced else None
