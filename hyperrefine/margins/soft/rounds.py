@@ -65,7 +65,7 @@ def rounds(
 ) -> Iterator[Iterate]:
     """A pool has at most `most` rows, if that is finite. With 0 the solver gets all the rows, and pools them itself."""
     patience, pool, positions, iterate = Patience(), members, members.indices, measure(members, loss, constant)
-    reach, claimed = math.inf, math.inf
+    reach, claimed, finished = math.inf, math.inf, None
     if members.scaled.any() and most:
         wrong = (violations := members.violations())[violations > 0]
         reach = REACH * norm(wrong) / math.sqrt(len(wrong)) if len(wrong) else EXACT
@@ -91,12 +91,16 @@ def rounds(
         if members.refresh():
             pool = members
         iterate = measure(members, loss, constant)
+        if finished and not iterate.gap <= EXACT / FEW:  # past the optimum, a round can only chase rounding
+            (iterate, members.state), finished, pool = finished, None, members
+        elif iterate.gap <= EXACT / FEW:
+            finished = iterate._replace(settled=True), members.state
         if math.isfinite(iterate.gap):
             is_closed = iterate.gap <= (4 * EPS if patience.note("gap", iterate.gap) else EXACT)
             # A proof is slow to fail, so the same claim is not passed on again and again.
             if is_solved := outcome is Outcome.SOLVED and not strays and iterate.gap < claimed / 2:
                 claimed = iterate.gap
-            yield iterate._replace(active=active, settled=is_closed or is_solved)
+            yield iterate._replace(active=active, settled=iterate.settled or is_closed or is_solved)
         if outcome is Outcome.STUCK:
             return
         # While the multipliers climb toward a large C, the gap stays near 1.
