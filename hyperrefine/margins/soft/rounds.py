@@ -23,6 +23,8 @@ SHRINKAGE = 0.4
 REACH = 3.0
 # A round stands if the rows that crossed the margin outside the pool are at most this share of the free rows.
 FEW = 0.1
+# An iterate within this relative gap, a tenth of the default tolerance, is kept in case the next round is worse.
+FINISHED_GAP = EXACT / FEW
 
 
 class Iterate(NamedTuple):
@@ -91,9 +93,9 @@ def rounds(
         if members.refresh():
             pool = members
         iterate = measure(members, loss, constant)
-        if finished and not iterate.gap <= EXACT / FEW:  # past the optimum, a round can only chase rounding
+        if finished and not iterate.gap <= FINISHED_GAP:  # past the optimum, a round can only chase rounding
             (iterate, members.state), finished, pool = finished, None, members
-        elif iterate.gap <= EXACT / FEW:
+        elif iterate.gap <= FINISHED_GAP:
             finished = iterate._replace(settled=True), members.state
         if math.isfinite(iterate.gap):
             is_closed = iterate.gap <= (4 * EPS if patience.note("gap", iterate.gap) else EXACT)
